@@ -1,0 +1,1 @@
+"""The pool, its workers and the command line."""

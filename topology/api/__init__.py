@@ -1,0 +1,1 @@
+"""What users write against: components, tuples, the builder and the graph. No I/O."""

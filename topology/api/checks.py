@@ -1,0 +1,156 @@
+"""The builder's refusals. Each names the component and the likely slip."""
+
+import copy
+import inspect
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from topology.api.columns import ColumnBolt
+from topology.api.components import BatchBolt, Bolt, Component, Outputs, Spout
+from topology.api.config import require_count, require_seconds
+from topology.api.errors import GraphError, suggest
+from topology.api.graph import Grouping, Subscription
+from topology.api.tuples import DEFAULT_STREAM, Stream
+
+# What Storm and streamparse call our methods. Such a method would silently never be called.
+_FOREIGN_NAMES = {
+    "nextTuple": "next_tuple",
+    "process": "execute",
+    "process_batch": "execute_batch",
+    "process_tick": "tick",
+}
+
+
+def overrides(component: object, base: type, method: str) -> bool:
+    return getattr(type(component), method) is not getattr(base, method)
+
+
+def has_fixed_outputs(component: Component) -> bool:
+    return not overrides(component, Component, "declare_outputs")
+
+
+def require_topology_name(name: object) -> None:
+    # It becomes part of paths and URLs.
+    if not isinstance(name, str) or not re.fullmatch(r"\w[\w.-]{0,99}", name):
+        raise GraphError(
+            f"A topology's name is up to 100 letters, digits, '_', '-' and '.', so {name!r} will not do."
+        )
+
+
+def require_spout(name: str, spout: object) -> None:
+    _require_component(name, spout, Spout)
+    assert isinstance(spout, Spout)
+    _require_method(name, spout, Spout, "next_tuple")
+    require_seconds(f"Spout {name!r}: commit_seconds", spout.commit_seconds)
+    for method in ("open", "next_tuple", "ack", "fail", "commit", "tick", "close"):
+        if inspect.iscoroutinefunction(getattr(spout, method)):
+            raise GraphError(f"Spout {name!r}: {method} cannot be async. It should return at once.")
+    if not spout.outputs and has_fixed_outputs(spout):
+        raise GraphError(f'Spout {name!r} declares no fields. Add them, as in outputs = ["value"].')
+
+
+def require_bolt(name: str, bolt: object) -> None:
+    _require_component(name, bolt, Bolt)
+    assert isinstance(bolt, Bolt)
+    require_count(f"Bolt {name!r}: concurrency", bolt.concurrency)
+    if isinstance(bolt, BatchBolt):
+        _require_method(name, bolt, BatchBolt, "execute_batch")
+        require_count(f"Bolt {name!r}: batch_size", bolt.batch_size)
+        require_seconds(f"Bolt {name!r}: batch_seconds", bolt.batch_seconds)
+        if not bolt.auto_ack:
+            raise GraphError(
+                f"Bolt {name!r}: a BatchBolt acks its batch on return, so drop auto_ack = False."
+            )
+    elif isinstance(bolt, ColumnBolt):
+        _require_method(name, bolt, ColumnBolt, "transform")
+    else:
+        _require_method(name, bolt, Bolt, "execute")
+
+
+def _require_component(name: str, component: object, base: type[Component]) -> None:
+    if not isinstance(name, str) or not name or name.startswith("__") or not name.isprintable():
+        raise GraphError(
+            f"A component's name is text that does not start with '__', so {name!r} will not do."
+        )
+    if isinstance(component, type):
+        raise GraphError(f"{name!r} is given the class {component.__name__}. Write {component.__name__}().")
+    if not isinstance(component, base):
+        slip = f"It must extend topology.{base.__name__}."
+        if isinstance(component, Component):
+            slip = "Use set_bolt." if base is Spout else "Use set_spout."
+        elif callable(component):
+            slip = "Wrap a function in Map, Filter or FlatMap."
+        raise GraphError(f"{name!r} is a {type(component).__name__}, not a {base.__name__}. {slip}")
+    if component.tick_seconds is not None:
+        require_seconds(f"Component {name!r}: tick_seconds", component.tick_seconds)
+        _require_method(name, component, Component, "tick")
+    streams_of(name, component.outputs)
+    try:
+        copy.deepcopy(component)
+    except Exception as error:
+        where = "open" if base is Spout else "prepare"
+        raise GraphError(
+            f"Each task of {name!r} needs its own copy, but it cannot be copied: {error}. "
+            f"Make connections, files and locks in {where}(), not in __init__."
+        ) from error
+
+
+def _require_method(name: str, component: Component, base: type, method: str) -> None:
+    what = f"Component {name!r} ({type(component).__name__})"
+    if not overrides(component, base, method):
+        slips = [old for old, new in _FOREIGN_NAMES.items() if new == method and hasattr(component, old)]
+        hint = f" Rename {slips[0]} to {method}." if slips else ""
+        if method == "execute" and hasattr(component, "execute_batch"):
+            hint = " To use execute_batch, extend BatchBolt."
+        raise GraphError(f"{what} has no {method} method.{hint}")
+    function = getattr(component, method)
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        raise GraphError(f"{what}: {method} yields, so its body would never run. Call self.emit instead.")
+
+
+def streams_of(name: str, outputs: Outputs) -> dict[str, Stream]:
+    declared = outputs if isinstance(outputs, Mapping) else {DEFAULT_STREAM: outputs} if outputs else {}
+    for stream, fields in declared.items():
+        if isinstance(fields, str):
+            raise GraphError(f"Component {name!r}: fields are a list. Write [{fields!r}], not {fields!r}.")
+        if not isinstance(fields, Sequence) or not fields or not all(isinstance(it, str) for it in fields):
+            raise GraphError(f"Component {name!r}: stream {stream!r} needs a list of names, not {fields!r}.")
+        field, count = Counter(fields).most_common(1)[0]
+        if count > 1:
+            raise GraphError(f"Component {name!r} declares the field {field!r} twice in stream {stream!r}.")
+    return {stream: Stream(name, stream, tuple(fields)) for stream, fields in declared.items()}
+
+
+def keys_of(bolt: str, fields: Sequence[str | Sequence[str]]) -> tuple[str, ...]:
+    keys = tuple(key for each in fields for key in (each if isinstance(each, list | tuple) else [each]))
+    if not keys:
+        raise GraphError(
+            f'Bolt {bolt!r} groups by no field. Name one, as in fields_grouping("source", "id").'
+        )
+    return keys
+
+
+def stream_for(subscription: Subscription, streams: Mapping[str, Stream]) -> Stream:
+    bolt, source = subscription.subscriber, subscription.source
+    if not streams:
+        raise GraphError(f"Bolt {bolt!r} subscribes to {source!r}, which declares no outputs.")
+    if subscription.stream not in streams:
+        hint = suggest(subscription.stream, streams)
+        raise GraphError(f"Bolt {bolt!r}: {source!r} has no stream {subscription.stream!r}. {hint}")
+    stream = streams[subscription.stream]
+    for key in subscription.keys:
+        if key not in stream.fields:
+            hint = suggest(key, stream.fields)
+            raise GraphError(f"Bolt {bolt!r} groups by {key!r}, but {source!r} has no such field. {hint}")
+    return stream
+
+
+def require_direct_streams_apart(subscriptions: Sequence[Subscription]) -> None:
+    direct = {(it.source, it.stream): it for it in subscriptions if it.grouping is Grouping.DIRECT}
+    for each in subscriptions:
+        if each.grouping is not Grouping.DIRECT and (other := direct.get((each.source, each.stream))):
+            raise GraphError(
+                f"Stream {each.stream!r} of {each.source!r} is direct for {other.subscriber!r} but "
+                f"{each.grouping} for {each.subscriber!r}. Give the direct subscribers their own stream."
+            )

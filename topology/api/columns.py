@@ -1,0 +1,61 @@
+"""The fast path for steps with no side effects: whole columns in, whole columns out."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from topology.api.components import Bolt, Contents
+from topology.api.errors import OUTAGES, BadSetting
+from topology.api.tuples import Column, Rows
+
+Item = TypeVar("Item")
+Errors = dict[int, Exception]
+
+
+@dataclass(slots=True)
+class Transformed:
+    """What came of some rows, for the default stream."""
+
+    columns: Sequence[Column] | None = None
+    """The output, one list per field. None passes on the input rows that `parents` names."""
+    parents: Sequence[int] | None = None
+    """For each output row, the input row that it came from, in order. None is one for one.
+
+    A list or a NumPy array.
+    """
+    errors: Errors = field(default_factory=dict)
+    """Why input rows failed. Their output is dropped, so a placeholder may stand in for it.
+
+    From an outage on, all rows are tried again later.
+    """
+    contents: Contents = Contents.ANY
+
+
+class ColumnBolt(Bolt):
+    """The base of `Filter`, `Map` and the parsers. Tuples are still tracked and failed one by one."""
+
+    def transform(self, rows: Rows) -> Transformed:
+        """Reports a bad row in `errors`. An exception fails all the rows."""
+        raise NotImplementedError
+
+
+def apply_each(
+    function: Callable[[Item], Any], items: Sequence[Item], placeholder: Any = None
+) -> tuple[list[Any], Errors]:
+    """Calls `function` once per item, at the speed of `map`, and keeps each exception with its item.
+
+    `placeholder` stands in for the result of a call that raised, and of those skipped after an outage.
+    """
+    results: list[Any] = []
+    errors: Errors = {}
+    calls = map(function, items)
+    while len(results) < len(items):
+        try:
+            results.extend(calls)
+            if len(results) < len(items):
+                raise RuntimeError("the function raised StopIteration")
+        except Exception as error:
+            errors[len(results)] = error
+            halt = isinstance(error, (*OUTAGES, BadSetting))
+            results += [placeholder] * (len(items) - len(results) if halt else 1)
+    return results, errors

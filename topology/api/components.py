@@ -1,0 +1,193 @@
+"""The classes that users extend.
+
+Each task has its own copy of its component and its own thread, which makes every call to it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Iterable, Mapping, Sequence
+from enum import Enum
+from typing import Any
+
+from topology.api.context import Context
+from topology.api.errors import EmitError, GraphError
+from topology.api.tuples import DEFAULT_STREAM, Batch, Column, Stream, Tuple
+
+Outputs = Sequence[str] | Mapping[str, Sequence[str]]
+Values = Sequence[Any] | Mapping[str, Any] | Tuple
+
+
+class Contents(Enum):
+    """What a component vouches for in columns that it emits. The more, the less the engine does."""
+
+    ANY = "any"
+    """Nothing: the engine checks that each value can be sent, and copies lists and dicts."""
+    SENDABLE = "sendable"
+    """All can be sent, and the component keeps no reference to a list or dict among them."""
+    SCALARS = "scalars"
+    """All can be sent, and none can change: None, numbers, text, bytes, times, decimals, UUIDs."""
+
+
+class Component:
+    outputs: Outputs = ()
+    """The fields of the default stream, or a mapping from stream names to fields."""
+    tick_seconds: float | None = None
+    """How often `tick` is called."""
+
+    _link: Any = None
+
+    def declare_outputs(self, inputs: Sequence[Stream]) -> Outputs:
+        """Override this where outputs follow from inputs. Raise `GraphError` for inputs that will not do."""
+        return self.outputs
+
+    def tick(self) -> Awaitable[None] | None:
+        return None
+
+    @property
+    def _engine(self) -> Any:
+        if self._link is None:
+            raise EmitError(
+                f"{type(self).__name__} is not running, so it cannot emit, ack or fail. "
+                "To try a bolt by itself, use topology.testing.run_bolt."
+            )
+        return self._link
+
+
+class Spout(Component):
+    """A source of messages. `Unavailable` from any method makes it wait and try again."""
+
+    commit_seconds: float = 0.1
+    """How soon after an ack `commit` is called."""
+
+    def open(self, context: Context) -> None:
+        """Connects. After `Unavailable` it is called again, with no `close` between."""
+
+    def next_tuple(self) -> None:
+        """Emits what is ready, or nothing. It must not block: acks wait while it runs."""
+        raise NotImplementedError
+
+    def ack(self, id: Any) -> None:
+        """The message is done: stored, filtered out or a dead letter. At most once: it is about to go."""
+
+    def ack_many(self, ids: Sequence[Any]) -> None:
+        """`ack` in bulk. Ids that were emitted as a NumPy array come back as one."""
+        for id in ids:
+            self.ack(id)
+
+    def fail(self, id: Any) -> None:
+        """Override this to replay failed messages yourself. Otherwise the engine does."""
+
+    def commit(self) -> None:
+        """Makes the acks so far durable at the source.
+
+        It is called soon after acks, and before `deactivate` and `close`. At most once, it is called
+        between a message's `ack` and its departure, which waits until a call has returned.
+        """
+
+    def position(self, id: Any) -> str | None:
+        """Where in the source a message is, in words, for its dead letter. Called before its final ack."""
+        return None if id is None else str(id)
+
+    def activate(self) -> None:
+        """Called before the first `next_tuple`, and again after each `deactivate`."""
+
+    def deactivate(self) -> None:
+        """`next_tuple` pauses. Acks and fails still come."""
+
+    def close(self) -> None:
+        """Not called if the process is killed, or if `open` never returned."""
+
+    def emit(
+        self, values: Values, id: Any = None, stream: str = DEFAULT_STREAM, *, task: int | None = None
+    ) -> None:
+        """Emits one message. It is tracked with or without an `id`, which `ack` and `fail` get back."""
+        self._engine.emit(values, id, stream, task=task)
+
+    def emit_columns(
+        self,
+        columns: Sequence[Column],
+        ids: Sequence[Any] | None = None,
+        stream: str = DEFAULT_STREAM,
+        *,
+        contents: Contents = Contents.ANY,
+    ) -> None:
+        """Emits many messages, as one list per field. The engine keeps the lists and `ids`."""
+        self._engine.emit_columns(columns, ids, stream, contents)
+
+    @property
+    def wanted(self) -> int:
+        """How many messages the topology has room for, 1 or more. A bulk read should not exceed it."""
+        wanted: int = self._engine.wanted
+        return wanted
+
+    def finish(self) -> None:
+        """Says that the source has no more. The run ends when every spout has finished and drained."""
+        self._engine.finish()
+
+
+class Bolt(Component):
+    """A step that takes one tuple at a time. Its methods may be `async def`."""
+
+    auto_ack: bool = True
+    """Whether a tuple is acked when `execute` returns. If not, any thread may ack, fail and emit later."""
+    concurrency: int = 64
+    """How many calls of an `async def execute` may wait at once. Their emits keep the inputs' order."""
+
+    def prepare(self, context: Context) -> Awaitable[None] | None:
+        """Connects. After `Unavailable` it is called again, with no `cleanup` between."""
+        return None
+
+    def execute(self, tup: Tuple) -> Awaitable[None] | None:
+        raise NotImplementedError
+
+    def cleanup(self) -> Awaitable[None] | None:
+        """Not called if the process is killed, or if `prepare` never returned."""
+        return None
+
+    def emit(
+        self,
+        values: Values,
+        stream: str = DEFAULT_STREAM,
+        *,
+        anchors: Iterable[Tuple] | None = None,
+        task: int | None = None,
+    ) -> None:
+        """Emits one tuple, anchored to what is being executed unless `anchors` says otherwise."""
+        self._engine.emit(values, stream, anchors=anchors, task=task)
+
+    def ack(self, tup: Tuple) -> None:
+        self._engine.ack(tup)
+
+    def fail(self, tup: Tuple, reason: str | Exception | None = None) -> None:
+        """Fails the tuple, as if its `execute` had raised `reason`. A `BadRecord` is not tried again."""
+        self._engine.fail(tup, reason)
+
+    def reset_timeout(self, tup: Tuple) -> None:
+        """Gives a held tuple the whole `message_timeout` again."""
+        self._engine.reset_timeout(tup)
+
+
+class BatchBolt(Bolt):
+    """A step that takes many tuples at a time, and acks them when it returns."""
+
+    batch_size: int = 1000
+    batch_seconds: float = 0.2
+    """A batch closes this long after its first tuple, or sooner if the sources can send no more."""
+    forwards: bool = False
+    """Whether each tuple that did not fail is emitted as it came, once `execute_batch` has returned."""
+
+    def execute_batch(self, batch: Batch) -> Awaitable[None] | None:
+        """Should have no effect if it raises: each half is then tried, until the tuple at fault is alone."""
+        raise NotImplementedError
+
+    def declare_outputs(self, inputs: Sequence[Stream]) -> Outputs:
+        alike = len({stream.fields for stream in inputs}) == 1
+        return inputs[0].fields if self.forwards and alike else self.outputs
+
+
+def shared_fields(inputs: Sequence[Stream]) -> tuple[str, ...]:
+    """The fields of a bolt that passes its inputs on, which must then all have the same."""
+    if len({stream.fields for stream in inputs}) > 1:
+        found = "; ".join(f"{stream.source!r} has {list(stream.fields)}" for stream in inputs)
+        raise GraphError(f"it passes tuples on, so its inputs need the same fields, but {found}.")
+    return inputs[0].fields

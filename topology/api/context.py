@@ -1,0 +1,54 @@
+"""What a task is told about its place in the topology."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from logging import Logger
+from typing import Any, Protocol
+
+from topology.api.config import Config
+from topology.api.errors import GraphError, suggest
+from topology.api.tuples import Stream
+
+
+class Positions(Protocol):
+    """How far a spout has read, shared by its tasks. It outlasts the run, until a reset or a full drain.
+
+    Values are JSON. Both calls raise `Unavailable` while the store is down.
+    """
+
+    def load(self) -> dict[str, Any]: ...
+
+    def save(self, positions: Mapping[str, Any]) -> None:
+        """Sets these keys and keeps the others. They are durable when this returns."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    topology: str
+    component: str
+    task_id: int
+    """This task's number in the whole topology, as `tasks()` gives and `emit(task=)` takes."""
+    task_index: int
+    """This task's number within its component, from 0."""
+    task_count: int
+    config: Config
+    inputs: tuple[Stream, ...]
+    dry_run: bool
+    """Nothing outside may change. A sink prints instead of writing."""
+    positions: Positions
+    log: Logger
+    clock: Callable[[], float]
+    """Seconds, for intervals. It stands still in a debugger, and is fake in `topology.testing`."""
+    wake: Callable[[], None]
+    """Has an idle spout polled now. Any thread may call it."""
+    task_ids: Mapping[str, range] = field(repr=False)
+    gauges: dict[str, float] = field(default_factory=dict)
+    """Numbers for `status` to show, such as "lag". They are summed over the component's tasks."""
+
+    def tasks(self, component: str) -> list[int]:
+        if component not in self.task_ids:
+            hint = suggest(component, self.task_ids)
+            raise GraphError(
+                f"{self.component!r} asks for the tasks of {component!r}, which is unknown. {hint}"
+            )
+        return list(self.task_ids[component])

@@ -1,0 +1,1 @@
+"""What spouts and sinks share: settings, secrets, positions and SQL dialects."""

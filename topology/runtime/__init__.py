@@ -1,0 +1,1 @@
+"""Runs the tasks of one worker, given a transport, a store and a clock."""
