@@ -1,0 +1,12 @@
+import pytest
+
+pytest_plugins = ["tests.support.skips"]
+
+
+@pytest.fixture(autouse=True)
+def topology_home(tmp_path, monkeypatch):
+    home = tmp_path / "home"
+    monkeypatch.setenv("TOPOLOGY_HOME", str(home))
+    for name in ("TOPOLOGY_POOL", "TOPOLOGY_TOKEN"):
+        monkeypatch.delenv(name, raising=False)
+    return home
