@@ -1,0 +1,200 @@
+"""Real Apache Kafka: one KRaft node on loopback. `python -m tests.support.kafka` fetches its jars."""
+
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import uuid
+from pathlib import Path
+
+import trustme
+from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
+from cryptography.hazmat.primitives.serialization import (
+    Encoding,
+    NoEncryption,
+    PrivateFormat,
+    load_pem_private_key,
+)
+
+from tests.support.maven import MissingTool, classpath
+from tests.support.waiting import free_port, wait_until
+
+ARTIFACTS = ("org.apache.kafka:kafka_2.13:4.4.0", "org.slf4j:slf4j-simple:1.7.36")
+USER, PASSWORD = "reader", "s3cret-of-the-test-broker"
+PROPERTIES = """
+process.roles=broker,controller
+node.id=1
+log.dirs={home}/data
+controller.quorum.voters=1@{controller}
+listeners=PLAINTEXT://{servers},SASL_SSL://{secure_servers},CONTROLLER://{controller}
+listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT
+controller.listener.names=CONTROLLER
+inter.broker.listener.name=PLAINTEXT
+sasl.enabled.mechanisms=PLAIN
+listener.name.sasl_ssl.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule \
+required user_{user}="{password}";
+ssl.keystore.type=PEM
+ssl.keystore.location={home}/server.pem
+auto.create.topics.enable=false
+offsets.topic.replication.factor=1
+offsets.topic.num.partitions=1
+transaction.state.log.replication.factor=1
+transaction.state.log.min.isr=1
+transaction.state.log.num.partitions=1
+group.initial.rebalance.delay.ms=0
+broker.heartbeat.interval.ms=500
+broker.session.timeout.ms=3000
+log.cleaner.backoff.ms=200
+log.cleaner.dedupe.buffer.size=4000000
+"""
+
+
+class KafkaBroker:
+    """`with KafkaBroker() as kafka:` gives a running broker, and removes it and its data afterwards.
+
+    `servers` is plain text. `secure_servers` wants TLS, signed by `ca_file`, and SASL PLAIN as `USER`.
+    """
+
+    def __init__(self):
+        self._java = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-cp", classpath(*ARTIFACTS)]
+        self._process = None
+        self.home = Path(tempfile.mkdtemp(prefix="kafka-"))
+        self.servers, self.secure_servers, controller = (f"127.0.0.1:{free_port()}" for _ in range(3))
+        self.ca_file = str(self.home / "ca.pem")
+        self._write_certificates()
+        values = {**vars(self), "controller": controller, "user": USER, "password": PASSWORD}
+        (self.home / "server.properties").write_text(PROPERTIES.format_map(values))
+        formatting = self._spawn(
+            "kafka.tools.StorageTool", "format", "--cluster-id=topology-test-cluster0", "-c"
+        )
+        assert formatting.wait() == 0, self.log()
+
+    def __enter__(self):
+        try:
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self.home)
+
+    def start(self):
+        """Returns once topics and groups are served. After `stop`, it has the same ports and data."""
+        self._process = self._spawn("kafka.Kafka")
+        wait_until(self._listening, self.log, patience=120)
+        self.admin = AdminClient(self.client_settings())
+        wait_until(self._serving_groups, self.log, patience=120)
+
+    def stop(self):
+        """As a crash would."""
+        self.admin = None
+        if self._process:
+            self._process.kill()
+            self._process.wait()
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+    def log(self):
+        return "Kafka, whose log ends:\n" + (self.home / "log").read_text()[-3000:]
+
+    def client_settings(self, more=()):
+        return {"bootstrap.servers": self.servers, "enable.metrics.push": False, "log_level": 2, **dict(more)}
+
+    def create_topic(self, name=None, partitions=1, config=None):
+        """Returns the name, which is a new one unless given."""
+        name = name or f"topic-{uuid.uuid4().hex[:12]}"
+        self.admin.create_topics([NewTopic(name, partitions, 1, config=config or {})])[name].result()
+        self._await_partitions(name, partitions)
+        return name
+
+    def grow_topic(self, topic, partitions):
+        self.admin.create_partitions([NewPartitions(topic, partitions)])[topic].result()
+        self._await_partitions(topic, partitions)
+
+    def delete_topic(self, topic):
+        self.admin.delete_topics([topic])[topic].result()
+        wait_until(lambda: not self.partitions(topic), f"{topic} to go")
+
+    def partitions(self, topic):
+        return sorted(self.admin.list_topics(topic, timeout=30).topics[topic].partitions)
+
+    def produce(self, topic, values, partition=None, keys=None):
+        """Returns once all are stored. With no `partition`, record n goes to partition n modulo their count."""
+        failures = []
+        settings = {
+            "enable.idempotence": True,
+            "linger.ms": 20,
+            "delivery.report.only.error": True,
+            "on_delivery": lambda error, _: failures.append(error),
+        }
+        producer = Producer(self.client_settings(settings))
+        producer.list_topics(topic, timeout=30)  # Or the first record waits a second for metadata.
+        targets = self.partitions(topic) if partition is None else [partition]
+        for n, value in enumerate(values):
+            producer.produce(topic, value, keys[n] if keys else None, targets[n % len(targets)])
+            if n % 50_000 == 49_999:  # The client's queue holds 100,000.
+                producer.flush(60)
+        assert producer.flush(60) == 0 and not failures, failures[:3]
+
+    def committed(self, group, topic):
+        """The group's next offset to read in each partition, or None where it has none."""
+        partitions = [TopicPartition(topic, partition) for partition in self.partitions(topic)]
+        found = self._as_group(group, lambda consumer: consumer.committed(partitions, timeout=30))
+        return [each.offset if each.offset >= 0 else None for each in found]
+
+    def commit(self, group, topic, offset, partition=0):
+        offsets = [TopicPartition(topic, partition, offset)]
+        self._as_group(group, lambda consumer: consumer.commit(offsets=offsets, asynchronous=False))
+
+    def delete_group(self, group):
+        self.admin.delete_consumer_groups([group])[group].result()
+
+    def delete_records(self, topic, below, partition=0):
+        (deletion,) = self.admin.delete_records([TopicPartition(topic, partition, below)]).values()
+        deletion.result()
+
+    def _as_group(self, group, call):
+        with Consumer(self.client_settings({"group.id": group, "enable.auto.commit": False})) as consumer:
+            return call(consumer)
+
+    def _await_partitions(self, topic, count):
+        wait_until(lambda: len(self.partitions(topic)) == count, f"the partitions of {topic}")
+
+    def _write_certificates(self):
+        authority = trustme.CA()
+        authority.cert_pem.write_to_path(self.ca_file)
+        server = authority.issue_cert("127.0.0.1")
+        key = load_pem_private_key(server.private_key_pem.bytes(), None)
+        pkcs8 = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())  # Java reads no other.
+        (self.home / "server.pem").write_bytes(pkcs8 + server.cert_chain_pems[0].bytes())
+
+    def _spawn(self, *arguments):
+        with (self.home / "log").open("a") as log:
+            command = [*self._java, *arguments, self.home / "server.properties"]
+            return subprocess.Popen(command, stdout=log, stderr=log)
+
+    def _listening(self):
+        assert self._process.poll() is None, self.log()
+        host, port = self.servers.split(":")
+        with socket.socket() as probe:
+            return probe.connect_ex((host, int(port))) == 0
+
+    def _serving_groups(self):
+        try:
+            return self._as_group("probe", lambda consumer: consumer.committed([TopicPartition("any", 0)], 2))
+        except KafkaException:
+            return False
+
+
+if __name__ == "__main__":
+    try:
+        print(classpath(*ARTIFACTS))
+    except MissingTool as missing:
+        sys.exit(str(missing))
