@@ -1,1 +1,12 @@
 """Ready-made steps and sinks."""
+
+from pkgutil import extend_path
+
+from bolts.filter import Filter
+from bolts.map import FlatMap, Map
+from bolts.parse.json import ParseJson
+
+__all__ = ["Filter", "FlatMap", "Map", "ParseJson"]
+
+# A project's own folder named bolts, if it has no __init__.py, can then be imported beside this one.
+__path__ = extend_path(__path__, __name__)

@@ -1,0 +1,96 @@
+"""Turns each tuple into one new row, or into any number of them."""
+
+import reprlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain
+from operator import itemgetter
+from types import GeneratorType
+from typing import Any
+
+import numpy as np
+
+from bolts.functions import require_function
+from topology.api.checks import streams_of
+from topology.api.columns import ColumnBolt, Transformed, apply_each
+from topology.api.errors import EmitError, GraphError
+from topology.api.tuples import Column, Rows, Tuple
+
+Row = Sequence[Any] | Tuple
+
+_TEXT = (str, bytes, bytearray, memoryview)
+
+
+class _RowMaker(ColumnBolt):
+    """Checks shapes a whole batch at a time, and looks at single rows only if that fails."""
+
+    def __init__(self, fn: Callable[[Tuple], object], outputs: Sequence[str]) -> None:
+        name = type(self).__name__
+        if isinstance(outputs, Mapping) or not streams_of(name, outputs):
+            raise GraphError(f'{name} has one stream. List its fields, as in outputs=["id", "total"].')
+        self.fn = fn
+        self.outputs = tuple(outputs)
+
+    def _all_fit(self, rows: Sequence[Any]) -> bool:
+        return set(map(type, rows)) <= {tuple, list} and set(map(len, rows)) <= {len(self.outputs)}
+
+    def _checked(self, row: Any) -> Row:
+        if isinstance(row, Mapping):
+            slip = "Give the values alone, in that order."
+        elif row is None:
+            slip = "Is a return missing?"
+        elif isinstance(row, _TEXT) or not isinstance(row, Iterable):
+            slip = "Put even a single value in a list, as in [value]."
+        elif not isinstance(row, Sequence | Tuple | np.ndarray):
+            slip = "Give a list or a tuple."
+        elif len(row) != len(self.outputs):
+            slip = f"That is {len(row)} values, not {len(self.outputs)}."
+        else:
+            return tuple(row)
+        raise EmitError(f"the function gave {reprlib.repr(row)} as a row of {list(self.outputs)}. {slip}")
+
+    def _columns(self, rows: Sequence[Row]) -> list[Column]:
+        return [list(map(itemgetter(at), rows)) for at in range(len(self.outputs))]
+
+
+class Map(_RowMaker):
+    """Emits one row per tuple. `fn(tup)` returns its values, in the order of `outputs`."""
+
+    def __init__(self, fn: Callable[[Tuple], Row], outputs: Sequence[str]) -> None:
+        require_function("Map", fn)
+        super().__init__(fn, outputs)
+
+    def transform(self, rows: Rows) -> Transformed:
+        blank = (None,) * len(self.outputs)
+        made, errors = apply_each(self.fn, rows.tuples, blank)
+        if not self._all_fit(made):
+            made, misfits = apply_each(self._checked, made, blank)
+            errors |= misfits
+        return Transformed(self._columns(made), errors=errors)
+
+
+class FlatMap(_RowMaker):
+    """Emits the rows that `fn(tup)` returns or yields: all of them, or none if it raises on the way."""
+
+    def __init__(self, fn: Callable[[Tuple], Iterable[Row]], outputs: Sequence[str]) -> None:
+        require_function("FlatMap", fn, may_yield=True)
+        super().__init__(fn, outputs)
+
+    def transform(self, rows: Rows) -> Transformed:
+        results, errors = apply_each(self.fn, rows.tuples, ())
+        plain = set(map(type, results)) <= {list, tuple, GeneratorType}
+        groups, broken = apply_each(tuple if plain else _listed, results, ())
+        errors |= broken
+        made = list(chain.from_iterable(groups))
+        if not self._all_fit(made):
+            groups, misfits = apply_each(lambda group: list(map(self._checked, group)), groups, ())
+            errors |= misfits
+            made = list(chain.from_iterable(groups))
+        parents = np.arange(len(groups)).repeat(np.fromiter(map(len, groups), np.intp, len(groups)))
+        return Transformed(self._columns(made), parents, errors)
+
+
+def _listed(result: object) -> list[Any]:
+    if isinstance(result, Iterable) and not isinstance(result, (*_TEXT, Mapping)):
+        return list(result)
+    slip = "Return [] for no rows." if result is None else "Even one row of one value is [[value]]."
+    raise EmitError(f"the function returned {reprlib.repr(result)}, not a list of rows. {slip}")

@@ -1,0 +1,1 @@
+"""Payloads in, typed fields out. `schema`, `text` and `times` know nothing of JSON."""

@@ -1,0 +1,116 @@
+"""From payloads to JSON documents, or to the reason why not.
+
+Each payload is decoded by a call of its own, so a cut message can never run into the next.
+"""
+
+import re
+import reprlib
+from codecs import BOM_UTF8
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import chain
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec.json import Decoder
+from numpy.typing import NDArray
+
+from topology.api.columns import Errors, apply_each
+from topology.api.errors import BadRecord
+
+MAX_DEPTH = 200
+
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_KEY = re.compile(rb'"([^"]{1,200})"\s*:')
+_NOT_FINITE = re.compile(rb"-?(nan|inf(inity)?)\b", re.IGNORECASE)
+_DEPTH_STEPS = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
+_OBJECTS = Decoder(dict[str, msgspec.Raw])
+
+
+def screen(payloads: Sequence[Any]) -> tuple[Sequence[bytes], Errors]:
+    """Payloads that are safe to decode: UTF-8 bytes, nested within the limit. The others are left blank."""
+    with suppress(TypeError, UnicodeDecodeError):
+        b"\n".join(payloads).decode()
+        if max(map(len, payloads), default=0) <= MAX_DEPTH or _most_brackets(payloads) <= MAX_DEPTH:
+            return payloads, {}
+    return apply_each(_screened, payloads, b"")
+
+
+def _most_brackets(payloads: Sequence[bytes]) -> int:
+    joined = np.frombuffer(b"\n".join(payloads), np.uint8)
+    # "[" and "{" differ in one bit.
+    openers = np.flatnonzero((joined | 0x20) == ord("{"))
+    ends = np.cumsum(np.fromiter(map(len, payloads), np.intp, len(payloads)) + 1)
+    return int(np.diff(openers.searchsorted(ends), prepend=0).max())
+
+
+def _screened(payload: object) -> bytes:
+    if payload is None:
+        raise BadRecord("the field 'value' is null, so there is no message to parse.")
+    if not isinstance(payload, str | bytes | bytearray):
+        raise BadRecord(f"the field 'value' holds {reprlib.repr(payload)}, not JSON as bytes or text.")
+    data = payload.encode(errors="surrogatepass") if isinstance(payload, str) else bytes(payload)
+    try:
+        data.decode()
+    except UnicodeDecodeError as error:
+        raise BadRecord(f"the message is not UTF-8 {_place(data, error.start)}.") from None
+    if data.count(b"[") + data.count(b"{") > MAX_DEPTH:
+        steps = _DEPTH_STEPS[np.frombuffer(_STRING.sub(b"", data), np.uint8)]
+        if steps[steps != 0].cumsum().max(initial=0) > MAX_DEPTH:
+            raise BadRecord(f"the message is nested more than {MAX_DEPTH} levels deep.")
+    return data
+
+
+def decode(decoder: Decoder[Any], payloads: Sequence[bytes]) -> tuple[list[list[Any]], Errors]:
+    """Each payload's documents: none if it is blank or bad, and several if it holds JSON Lines."""
+    documents, failures = apply_each(decoder.decode, payloads)
+    groups: list[Any] = list(zip(documents))
+    errors: Errors = {}
+    for at in failures:
+        try:
+            groups[at] = _decode_untidy(decoder, payloads[at])
+        except BadRecord as error:
+            groups[at], errors[at] = [], error
+    return groups, errors
+
+
+def flatten(groups: Sequence[Sequence[Any]]) -> tuple[list[Any], NDArray[np.intp]]:
+    """The groups' items, and for each the number of its group."""
+    sizes = np.fromiter(map(len, groups), np.intp, len(groups))
+    return list(chain.from_iterable(groups)), np.arange(len(groups)).repeat(sizes)
+
+
+def _decode_untidy(decoder: Decoder[Any], payload: bytes) -> list[Any]:
+    # Firmware written in C often sends a string's closing NUL too.
+    data = bytes(payload).removeprefix(BOM_UTF8).rstrip(b"\0 \t\r\n")
+    if not data:
+        return []
+    try:
+        return [decoder.decode(data)]
+    except msgspec.DecodeError as error:
+        fault = error
+    with suppress(msgspec.DecodeError):
+        _OBJECTS.decode_lines(data)  # Only objects, or the text "1-2" would pass for two numbers.
+        return decoder.decode_lines(data)
+    raise BadRecord(_explain(data, fault))
+
+
+def _explain(data: bytes, fault: msgspec.DecodeError) -> str:
+    try:
+        msgspec.json.decode(data, type=msgspec.Raw)
+    except msgspec.DecodeError as malformed:
+        offset = re.search(r"\(byte (\d+)\)", str(malformed))
+        if not offset:
+            return f"the message is cut short {_place(data, len(data))}."
+        at = int(offset[1])
+        if word := _NOT_FINITE.search(data, max(at - 2, 0), at + 10):
+            return f"the message has {word[0].decode()} {_place(data, at)}, which is not a JSON number."
+        cause = str(malformed).removeprefix("JSON is malformed: ").removesuffix(f" {offset[0]}")
+        return f"the message is not JSON: {cause} {_place(data, at)}."
+    return f"the message cannot be read as records: {fault}."
+
+
+def _place(data: bytes, at: int) -> str:
+    keys = _KEY.findall(data, max(at - 4096, 0), at)
+    return f"at byte {at}" + (f", after the key {keys[-1].decode(errors='replace')!r}" if keys else "")

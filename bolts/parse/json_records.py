@@ -1,0 +1,95 @@
+"""Reads payloads into a schema's columns: the regular ones by a fast decoder, the rest by a thorough one."""
+
+from collections.abc import Mapping, Sequence
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec import Raw
+from msgspec.json import Decoder
+
+from bolts.parse.json_keys import JsonObject, Objects
+from bolts.parse.json_messages import decode, flatten
+from bolts.parse.json_values import native_type, read_column
+from bolts.parse.schema import Kind
+from topology.api.columns import Errors, Transformed, apply_each
+from topology.api.errors import BadRecord
+
+_RECORDS = Decoder(JsonObject | list[JsonObject])
+# A failed decode costs as much as five good ones, so the first few payloads decide whether to try.
+_SAMPLE = 8
+
+
+class RecordReader:
+    def __init__(self, schema: Mapping[str, Kind]) -> None:
+        self._schema = schema
+        self._slots = {f"field{at}": name for at, name in enumerate(schema)}
+        self._types = [native_type(kind) for kind in schema.values()]
+        self._decoder = self._regular_decoder()
+
+    def read(self, payloads: Sequence[bytes]) -> Transformed:
+        if not self._decoder or len(apply_each(self._decoder.decode, payloads[:_SAMPLE])[1]) == _SAMPLE:
+            return self._read_irregular(payloads)
+        records, failures = apply_each(self._decoder.decode, payloads)
+        if not failures:
+            return self._read_regular(records)
+        irregular = list(failures)
+        return _merge(
+            (self._read_regular(list(filter(None, records))), np.delete(np.arange(len(records)), irregular)),
+            (self._read_irregular([payloads[at] for at in irregular]), np.array(irregular)),
+        )
+
+    def _regular_decoder(self) -> Decoder[Any] | None:
+        """For one object with every key spelled as declared. An absent key may be there in another case."""
+        fields = list(zip(self._slots, self._types, strict=True))
+        try:
+            record = msgspec.defstruct("Record", fields, rename=self._slots, gc=False)
+        except ValueError:  # msgspec takes no key with a quote, a backslash or a control character.
+            return None
+        return Decoder(record, strict=False)
+
+    def _read_regular(self, records: Sequence[Any]) -> Transformed:
+        columns = []
+        errors: Errors = {}
+        for (slot, name), native in zip(self._slots.items(), self._types, strict=True):
+            column = list(map(attrgetter(slot), records))
+            if native is Raw and column:
+                column, faults = read_column(self._schema[name], column)
+                errors = {at: _bad_field(name, fault) for at, fault in faults.items()} | errors
+            columns.append(column)
+        return Transformed(columns, errors=errors)
+
+    def _read_irregular(self, payloads: Sequence[bytes]) -> Transformed:
+        groups, errors = decode(_RECORDS, payloads)
+        records, parents = flatten(groups)
+        if list in set(map(type, records)):
+            records, documents = flatten([each if type(each) is list else (each,) for each in records])
+            parents = parents[documents]
+        objects = Objects(records, self._schema)
+        columns = []
+        for name, kind in self._schema.items():
+            values, unfound = objects.find(name)
+            column, faults = read_column(kind, values)
+            columns.append(column)
+            for at, fault in (faults | unfound).items():
+                first, end = parents.searchsorted([parents[at], parents[at] + 1])
+                record = f" of record {at - first + 1}" if end - first > 1 else ""
+                errors.setdefault(int(parents[at]), _bad_field(name, fault, record))
+        return Transformed(columns, parents, errors)  # type: ignore[arg-type]
+
+
+def _bad_field(name: str, fault: Exception, record: str = "") -> Exception:
+    return BadRecord(f"the field {name!r}{record} {fault}.")
+
+
+def _merge(*parts: tuple[Transformed, Any]) -> Transformed:
+    """Puts results back in the order of their payloads. Each comes with the numbers of those it read."""
+    parents = np.concatenate([read if it.parents is None else read[it.parents] for it, read in parts])
+    order = parents.argsort(kind="stable")
+    errors = {int(read[at]): error for it, read in parts for at, error in it.errors.items()}
+    columns = [
+        np.fromiter([*first, *second], object, len(order))[order].tolist()
+        for first, second in zip(*(it.columns or () for it, _ in parts), strict=True)
+    ]
+    return Transformed(columns, parents[order], errors)  # type: ignore[arg-type]

@@ -1,0 +1,121 @@
+"""A source that reads files, one message per line."""
+
+import glob
+import os
+import zlib
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Iterator, Sequence
+from itertools import compress
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from spouts.numbered import START_AFRESH, NumberedSpout, Share, Witness
+from topology.api.components import Contents
+from topology.api.context import Context
+from topology.api.errors import BadSetting, GraphError
+from topology.connect.settings import expand
+
+MAX_LINE_BYTES = 16 << 20
+
+_BLOCK_BYTES = 256 << 10
+_LINE_ENDS = (b"\n", b"\r")
+
+
+class FileSpout(NumberedSpout):
+    """Emits each line that is not blank, from a file or from those that match a glob, in name order."""
+
+    outputs = ["value", "path", "line"]
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        if not isinstance(path, str | os.PathLike) or not path:
+            raise GraphError(f'FileSpout takes one path or a glob, such as "logs/*.jsonl", not {path!r}.')
+        self.path = os.fspath(path)
+
+    def open(self, context: Context) -> None:
+        super().open(context)
+        for path in _find_files(os.path.expanduser(expand(self.path))):
+            self._share(path, context.task_count)
+
+    def position(self, id: Any) -> str:
+        path, line = self._locate(id)
+        return f"{path}:{line}"
+
+    def _read(self) -> Iterator[None]:
+        for share in self._shares:
+            path = share.bookmark.source
+            try:
+                with open(path, "rb") as file:
+                    _require_text(file)
+                    _require_unchanged(file, share.witnesses)
+                    yield from self._read_file(file, share)
+            except OSError as error:
+                raise BadSetting(f"cannot read {path}: {error.strerror}.") from error
+
+    def _read_file(self, file: BinaryIO, share: Share) -> Iterator[None]:
+        for first, lines, witness in _read_lines(file):
+            share.saw(witness)
+            numbers = np.arange(first, first + len(lines))
+            owed = share.owed(numbers)
+            if not all(map(bytes.strip, lines)):
+                owed &= np.fromiter(map(bool, map(bytes.strip, lines)), bool, len(lines))
+            if not owed.all():
+                numbers, lines = numbers[owed], list(compress(lines, owed.tobytes()))
+            columns = [lines, [share.bookmark.source] * len(lines), numbers.tolist()]
+            yield from self._deal(share, numbers, columns, Contents.SCALARS)
+
+
+def _find_files(pattern: str) -> list[str]:
+    # A file's own name may hold "[" or "*".
+    matches = [pattern] if os.path.exists(pattern) else glob.glob(pattern, recursive=True)
+    if files := sorted(set(filter(os.path.isfile, matches))):
+        return files
+    if os.path.isdir(pattern):
+        raise BadSetting(f"{pattern} is a folder. To read its files, give {os.path.join(pattern, '*')!r}.")
+    raise BadSetting(f"no regular file matches {os.path.abspath(pattern)}.")
+
+
+def _require_text(file: BinaryIO) -> None:
+    """Refuses the two common kinds of file whose bytes cannot be split at newlines."""
+    start = file.read(2)
+    if start == b"\x1f\x8b":
+        raise BadSetting(f"{file.name} is compressed with gzip. Unpack it first.")
+    if start in (BOM_UTF16_LE, BOM_UTF16_BE) or b"\0" in start:
+        raise BadSetting(f"{file.name} is UTF-16, UTF-32 or not text. Save it as UTF-8.")
+
+
+def _require_unchanged(file: BinaryIO, witnesses: Sequence[Witness]) -> None:
+    """Lines may have been appended since an earlier run, but all that it read must be as it was."""
+    file.seek(0)
+    checksum, block = 0, b""
+    for witness in witnesses:
+        while file.tell() < witness.extent:
+            if not (block := file.read(min(_BLOCK_BYTES, witness.extent - file.tell()))):
+                break
+            checksum = zlib.crc32(block, checksum)
+        same = Witness(file.tell(), checksum) == witness
+        last_line_grew = not block.endswith(_LINE_ENDS) and file.read(1) not in (b"", *_LINE_ENDS)
+        if not same or last_line_grew:
+            raise BadSetting(
+                f"{file.name} has changed since an earlier run stopped in it, so it cannot be resumed. "
+                f"{START_AFRESH}"
+            )
+        file.seek(witness.extent)
+
+
+def _read_lines(file: BinaryIO) -> Iterator[tuple[int, list[bytes], Witness]]:
+    """Runs of whole lines, each with its first line's number and a witness of the file up to its end."""
+    file.seek(0)
+    first, seen, rest = 1, Witness(0, 0), b""
+    while data := rest + (block := file.read(_BLOCK_BYTES)):
+        # A CR at the very end may be half of a CRLF.
+        end = max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1 if block else len(data)
+        whole, rest = data[:end], data[end:]
+        lines = (whole if seen.extent else whole.removeprefix(BOM_UTF8)).splitlines()
+        # Only a run's first line can be longer than a block.
+        if len(lines[0] if lines else rest.removesuffix(b"\r")) > MAX_LINE_BYTES:
+            raise BadSetting(f"{file.name}:{first} is longer than the limit of {MAX_LINE_BYTES >> 20} MiB.")
+        seen = Witness(seen.extent + end, zlib.crc32(whole, seen.checksum))
+        if lines:
+            yield first, lines, seen
+            first += len(lines)
