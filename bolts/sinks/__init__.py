@@ -1,0 +1,1 @@
+"""Bolts that store tuples, and pass each on once it is stored."""

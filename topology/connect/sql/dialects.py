@@ -1,0 +1,19 @@
+"""Which database a URL means."""
+
+from importlib import import_module
+
+from topology.api.errors import BadSetting, suggest
+from topology.connect.sql.database import Database
+from topology.connect.sql.url import Url
+
+# Named as text, so that a driver is imported only by those who use it.
+_DIALECTS = {"sqlite": ("sqlite", "Sqlite"), "vertica": ("vertica.database", "Vertica")}
+
+
+def dialect_of(url: Url) -> type[Database]:
+    if url.scheme not in _DIALECTS:
+        raise BadSetting(f"there is no database of the kind {url.scheme!r}. {suggest(url.scheme, _DIALECTS)}")
+    module, name = _DIALECTS[url.scheme]
+    dialect: type[Database] = getattr(import_module(f"{__package__}.{module}"), name)
+    dialect.check(url)
+    return dialect

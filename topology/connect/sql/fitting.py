@@ -1,0 +1,88 @@
+"""Fits a batch's values to their columns, so that the database gets nothing it would alter."""
+
+import reprlib
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
+from types import NoneType
+from typing import Any
+
+from topology.api.columns import apply_each
+from topology.api.tuples import Batch, Column, Rows, Stream
+from topology.connect.sql.kinds import Misfit
+from topology.connect.sql.tables import Load, Refusals, TableColumn, TableName
+
+Feeds = tuple[tuple[TableColumn, str], ...]
+"""Columns, each with the field that feeds it."""
+
+
+def fit_batch(batch: Batch, table: TableName, feeds: Mapping[Stream, Feeds]) -> tuple[list[Load], Refusals]:
+    """One load for each set of fields in the batch, and the rows that were left out of them."""
+    parts: defaultdict[Feeds, list[Rows]] = defaultdict(list)
+    places: defaultdict[Feeds, list[int]] = defaultdict(list)
+    first = 0
+    for part in batch.parts:
+        parts[feeds[part.stream]].append(part)
+        places[feeds[part.stream]].extend(range(first, first + len(part)))
+        first += len(part)
+
+    loads = []
+    refusals: Refusals = {}
+    for shape, rows in parts.items():
+        values = []
+        for column, field in shape:
+            fitted, reasons = fit_column(column, list(chain.from_iterable(it.column(field) for it in rows)))
+            values.append(fitted)
+            for at, reason in reasons.items():
+                refusals.setdefault(places[shape][at], reason)
+        loads.append(Load(table, [column for column, _ in shape], values, places[shape]).without(refusals))
+    return loads, refusals
+
+
+def fit_column(column: TableColumn, values: Column) -> tuple[Column, dict[int, str]]:
+    types = set(map(type, values))
+    fitted = _fit_all(column, values, types)
+    if fitted is not None:
+        return fitted, {}
+
+    def fit(value: Any) -> Any:
+        if value is not None:
+            return column.kind.fit(value)
+        if not column.nullable:
+            raise Misfit("is not allowed, since the column is NOT NULL")
+        return None
+
+    fitted, errors = apply_each(fit, values)
+    where = f"Column {column.name!r} ({column.type or 'no type'})"
+    return fitted, {at: f"{where}: {_shown(values[at])} {error}." for at, error in errors.items()}
+
+
+def _fit_all(column: TableColumn, values: Column, types: set[type]) -> Sequence[Any] | None:
+    """The fast path, for values of one type with or without NULLs among them."""
+    has_nulls = column.nullable and NoneType in types
+    if has_nulls:
+        types = types - {NoneType}
+    if len(types) != 1:
+        return None
+    present = [value for value in values if value is not None] if has_nulls else values
+    fitted = None
+    with suppress(ValueError):
+        fitted = column.kind.fit_all(present, *types)
+    if fitted is None or not has_nulls:
+        return fitted
+    remaining = iter(fitted)
+    return values if fitted is present else [None if value is None else next(remaining) for value in values]
+
+
+def _shown(value: Any) -> str:
+    """Names the value by its type if it is long: a part of one could be a part of a secret."""
+    with suppress(ValueError):  # An integer may be too long to write out.
+        text = _SHORT.repr(value)
+        if "..." not in text:
+            return text
+    return f"the {type(value).__name__} value"
+
+
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = _SHORT.maxother = 60

@@ -1,0 +1,29 @@
+"""What all kinds of column share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+
+class Misfit(ValueError):
+    """A column would not hold a value as it is. The message completes a sentence about the value."""
+
+
+class Kind:
+    def fit(self, value: Any) -> Any:
+        """The value, which is not None, as the column will hold it. Raises `Misfit`."""
+        raise NotImplementedError
+
+    def fit_all(self, values: Sequence[Any], of_type: type) -> Sequence[Any] | None:
+        """The fast path: `fit` for values of one type, with no Python code run per value.
+
+        None, or a `ValueError`, has them fitted one by one.
+        """
+        return None
+
+
+def decoded(value: Any) -> Any:
+    """Bytes as text, which is how brokers deliver it. Other values are left alone."""
+    try:
+        return value.decode() if isinstance(value, bytes) else value
+    except UnicodeDecodeError as error:
+        raise Misfit(f"is not UTF-8 (at byte {error.start})") from None

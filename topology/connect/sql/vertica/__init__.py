@@ -1,0 +1,1 @@
+"""Vertica, through vertica-python and COPY."""
