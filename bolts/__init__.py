@@ -5,8 +5,9 @@ from pkgutil import extend_path
 from bolts.filter import Filter
 from bolts.map import FlatMap, Map
 from bolts.parse.json import ParseJson
+from bolts.sinks.sql import SqlInsert
 
-__all__ = ["Filter", "FlatMap", "Map", "ParseJson"]
+__all__ = ["Filter", "FlatMap", "Map", "ParseJson", "SqlInsert"]
 
 # A project's own folder named bolts, if it has no __init__.py, can then be imported beside this one.
 __path__ = extend_path(__path__, __name__)

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +28,8 @@ class Filter(ColumnBolt):
         if set(map(type, verdicts)) != {bool}:
             verdicts, undecided = apply_each(_truth, verdicts, False)
             errors |= undecided
-        return Transformed(parents=np.frombuffer(bytes(verdicts), bool).nonzero()[0], errors=errors)
+        passed: Any = np.frombuffer(bytes(verdicts), bool).nonzero()[0]
+        return Transformed(parents=passed, errors=errors)
 
 
 def _truth(verdict: object) -> bool:

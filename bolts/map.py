@@ -2,13 +2,13 @@
 
 import reprlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import chain
 from operator import itemgetter
 from types import GeneratorType
 from typing import Any
 
 import numpy as np
 
+from bolts.flatten import flatten
 from bolts.functions import require_function
 from topology.api.checks import streams_of
 from topology.api.columns import ColumnBolt, Transformed, apply_each
@@ -80,12 +80,11 @@ class FlatMap(_RowMaker):
         plain = set(map(type, results)) <= {list, tuple, GeneratorType}
         groups, broken = apply_each(tuple if plain else _listed, results, ())
         errors |= broken
-        made = list(chain.from_iterable(groups))
+        made, parents = flatten(groups)
         if not self._all_fit(made):
             groups, misfits = apply_each(lambda group: list(map(self._checked, group)), groups, ())
             errors |= misfits
-            made = list(chain.from_iterable(groups))
-        parents = np.arange(len(groups)).repeat(np.fromiter(map(len, groups), np.intp, len(groups)))
+            made, parents = flatten(groups)
         return Transformed(self._columns(made), parents, errors)
 
 

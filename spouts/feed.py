@@ -18,7 +18,7 @@ class Feed:
         self._room = room
         self._rows: deque[Any] = deque()
         self._changed = threading.Condition()
-        self._idle = self._ended = self._stopped = False
+        self._awaited = self._was_empty = self._ended = self._stopped = False
         self.error: BaseException | None = None
         """What the iterator raised, if that is why it ended."""
         threading.Thread(target=self._run, args=[make_rows], name="feed", daemon=True).start()
@@ -26,12 +26,12 @@ class Feed:
     def take(self, room: int) -> list[Any] | None:
         """The rows that have come, or None after the last."""
         with self._changed:
-            if not self._idle:
-                self._changed.wait_for(self._is_ready, _PATIENCE_SECONDS)
-            # Set before looking, so that a row which comes just too late still wakes the spout.
-            self._idle = True
+            # Set before looking, so that a row which comes just too late is still announced.
+            self._awaited = True
+            if not self._was_empty:
+                self._changed.wait_for(lambda: self._rows or self._ended, _PATIENCE_SECONDS)
             rows = list(starmap(self._rows.popleft, repeat((), len(self._rows))))
-            self._idle, self._room = not rows, room
+            self._was_empty, self._room = not rows, room
             self._changed.notify()
             return None if self._ended and not rows else rows
 
@@ -41,29 +41,27 @@ class Feed:
             self._stopped, self._room = True, 0
             self._changed.notify()
 
-    def _is_ready(self) -> bool:
-        return self._ended or len(self._rows) >= self._room
-
     def _run(self, make_rows: Callable[[], Iterable[Any]]) -> None:
         rows = self._rows
         try:
             for row in make_rows():
                 # A generator may fill the same list or dict again for its next row.
                 rows.append(row.copy() if type(row) in (list, dict) else row)
-                if self._idle:
-                    self._idle = False
-                    self._wake()
+                if self._awaited:
+                    self._announce()
                 if len(rows) >= self._room and not self._wait_for_room():
                     return
         except BaseException as error:
             self.error = error
+        self._announce(ended=True)
+
+    def _announce(self, *, ended: bool = False) -> None:
         with self._changed:
-            self._ended = True
+            self._awaited, self._ended = not self._rows, ended
             self._changed.notify()
         self._wake()
 
     def _wait_for_room(self) -> bool:
         with self._changed:
-            self._changed.notify()
             self._changed.wait_for(lambda: self._stopped or len(self._rows) < self._room)
             return not self._stopped

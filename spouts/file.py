@@ -14,6 +14,7 @@ from spouts.numbered import START_AFRESH, NumberedSpout, Share, Witness
 from topology.api.components import Contents
 from topology.api.context import Context
 from topology.api.errors import BadSetting, GraphError
+from topology.api.tuples import Column
 from topology.connect.settings import expand
 
 MAX_LINE_BYTES = 16 << 20
@@ -61,7 +62,7 @@ class FileSpout(NumberedSpout):
                 owed &= np.fromiter(map(bool, map(bytes.strip, lines)), bool, len(lines))
             if not owed.all():
                 numbers, lines = numbers[owed], list(compress(lines, owed.tobytes()))
-            columns = [lines, [share.bookmark.source] * len(lines), numbers.tolist()]
+            columns: list[Column] = [lines, [share.bookmark.source] * len(lines), numbers.tolist()]
             yield from self._deal(share, numbers, columns, Contents.SCALARS)
 
 

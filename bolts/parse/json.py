@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from msgspec.json import Decoder
 
-from bolts.parse.json_messages import decode, flatten, screen
+from bolts.parse.json_messages import decode, screen
 from bolts.parse.json_records import RecordReader
 from bolts.parse.schema import read_schema
 from topology.api.columns import ColumnBolt, Transformed
@@ -73,9 +73,8 @@ class ParseJson(ColumnBolt):
 
 
 def _read_whole(payloads: Sequence[bytes]) -> Transformed:
-    groups, errors = decode(_ANYTHING, payloads)
-    documents, parents = flatten(groups)
+    documents, parents, errors = decode(_ANYTHING, payloads)
     if any(map(is_, documents, repeat(None))):
         nulls = [int(at) for at, document in zip(parents, documents, strict=True) if document is None]
         errors |= {at: BadRecord("the message is null.") for at in nulls}
-    return Transformed([documents], parents, errors)  # type: ignore[arg-type]
+    return Transformed([documents], parents, errors)

@@ -8,14 +8,13 @@ import reprlib
 from codecs import BOM_UTF8
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import chain
 from typing import Any
 
 import msgspec
 import numpy as np
 from msgspec.json import Decoder
-from numpy.typing import NDArray
 
+from bolts.flatten import flatten
 from topology.api.columns import Errors, apply_each
 from topology.api.errors import BadRecord
 
@@ -24,6 +23,7 @@ MAX_DEPTH = 200
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _KEY = re.compile(rb'"([^"]{1,200})"\s*:')
 _NOT_FINITE = re.compile(rb"-?(nan|inf(inity)?)\b", re.IGNORECASE)
+_IS_OPENER = bytes(byte in b"[{" for byte in range(256))
 _DEPTH_STEPS = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
 _OBJECTS = Decoder(dict[str, msgspec.Raw])
 
@@ -31,16 +31,20 @@ _OBJECTS = Decoder(dict[str, msgspec.Raw])
 def screen(payloads: Sequence[Any]) -> tuple[Sequence[bytes], Errors]:
     """Payloads that are safe to decode: UTF-8 bytes, nested within the limit. The others are left blank."""
     with suppress(TypeError, UnicodeDecodeError):
-        b"\n".join(payloads).decode()
-        if max(map(len, payloads), default=0) <= MAX_DEPTH or _most_brackets(payloads) <= MAX_DEPTH:
+        joined = b"\n".join(payloads)
+        if not joined.isascii():
+            joined.decode()
+        # Each level of nesting takes two brackets.
+        if (
+            max(map(len, payloads), default=0) <= 2 * MAX_DEPTH
+            or _most_openers(payloads, joined) <= MAX_DEPTH
+        ):
             return payloads, {}
     return apply_each(_screened, payloads, b"")
 
 
-def _most_brackets(payloads: Sequence[bytes]) -> int:
-    joined = np.frombuffer(b"\n".join(payloads), np.uint8)
-    # "[" and "{" differ in one bit.
-    openers = np.flatnonzero((joined | 0x20) == ord("{"))
+def _most_openers(payloads: Sequence[bytes], joined: bytes) -> int:
+    openers = np.frombuffer(joined.translate(_IS_OPENER), bool).nonzero()[0]
     ends = np.cumsum(np.fromiter(map(len, payloads), np.intp, len(payloads)) + 1)
     return int(np.diff(openers.searchsorted(ends), prepend=0).max())
 
@@ -62,23 +66,19 @@ def _screened(payload: object) -> bytes:
     return data
 
 
-def decode(decoder: Decoder[Any], payloads: Sequence[bytes]) -> tuple[list[list[Any]], Errors]:
-    """Each payload's documents: none if it is blank or bad, and several if it holds JSON Lines."""
+def decode(decoder: Decoder[Any], payloads: Sequence[bytes]) -> tuple[list[Any], Any, Errors]:
+    """The documents, and an array of their payloads' numbers. A blank payload has none, JSON Lines many."""
     documents, failures = apply_each(decoder.decode, payloads)
-    groups: list[Any] = list(zip(documents))
+    if not failures:
+        return documents, np.arange(len(documents)), {}
+    groups: list[Sequence[Any]] = list(zip(documents))
     errors: Errors = {}
     for at in failures:
         try:
             groups[at] = _decode_untidy(decoder, payloads[at])
         except BadRecord as error:
             groups[at], errors[at] = [], error
-    return groups, errors
-
-
-def flatten(groups: Sequence[Sequence[Any]]) -> tuple[list[Any], NDArray[np.intp]]:
-    """The groups' items, and for each the number of its group."""
-    sizes = np.fromiter(map(len, groups), np.intp, len(groups))
-    return list(chain.from_iterable(groups)), np.arange(len(groups)).repeat(sizes)
+    return *flatten(groups), errors
 
 
 def _decode_untidy(decoder: Decoder[Any], payload: bytes) -> list[Any]:

@@ -9,15 +9,16 @@ import numpy as np
 from msgspec import Raw
 from msgspec.json import Decoder
 
+from bolts.flatten import flatten
 from bolts.parse.json_keys import JsonObject, Objects
-from bolts.parse.json_messages import decode, flatten
+from bolts.parse.json_messages import decode
 from bolts.parse.json_values import native_type, read_column
 from bolts.parse.schema import Kind
 from topology.api.columns import Errors, Transformed, apply_each
 from topology.api.errors import BadRecord
 
 _RECORDS = Decoder(JsonObject | list[JsonObject])
-# A failed decode costs as much as five good ones, so the first few payloads decide whether to try.
+# A failed decode costs several good ones, so the first few payloads decide whether to try.
 _SAMPLE = 8
 
 
@@ -29,7 +30,7 @@ class RecordReader:
         self._decoder = self._regular_decoder()
 
     def read(self, payloads: Sequence[bytes]) -> Transformed:
-        if not self._decoder or len(apply_each(self._decoder.decode, payloads[:_SAMPLE])[1]) == _SAMPLE:
+        if not self._decoder or (len(payloads) > _SAMPLE and _none_fit(self._decoder, payloads[:_SAMPLE])):
             return self._read_irregular(payloads)
         records, failures = apply_each(self._decoder.decode, payloads)
         if not failures:
@@ -61,8 +62,7 @@ class RecordReader:
         return Transformed(columns, errors=errors)
 
     def _read_irregular(self, payloads: Sequence[bytes]) -> Transformed:
-        groups, errors = decode(_RECORDS, payloads)
-        records, parents = flatten(groups)
+        records, parents, errors = decode(_RECORDS, payloads)
         if list in set(map(type, records)):
             records, documents = flatten([each if type(each) is list else (each,) for each in records])
             parents = parents[documents]
@@ -76,7 +76,11 @@ class RecordReader:
                 first, end = parents.searchsorted([parents[at], parents[at] + 1])
                 record = f" of record {at - first + 1}" if end - first > 1 else ""
                 errors.setdefault(int(parents[at]), _bad_field(name, fault, record))
-        return Transformed(columns, parents, errors)  # type: ignore[arg-type]
+        return Transformed(columns, parents, errors)
+
+
+def _none_fit(decoder: Decoder[Any], payloads: Sequence[bytes]) -> bool:
+    return len(apply_each(decoder.decode, payloads)[1]) == len(payloads)
 
 
 def _bad_field(name: str, fault: Exception, record: str = "") -> Exception:
@@ -85,11 +89,11 @@ def _bad_field(name: str, fault: Exception, record: str = "") -> Exception:
 
 def _merge(*parts: tuple[Transformed, Any]) -> Transformed:
     """Puts results back in the order of their payloads. Each comes with the numbers of those it read."""
-    parents = np.concatenate([read if it.parents is None else read[it.parents] for it, read in parts])
+    parents: Any = np.concatenate([read if it.parents is None else read[it.parents] for it, read in parts])
     order = parents.argsort(kind="stable")
     errors = {int(read[at]): error for it, read in parts for at, error in it.errors.items()}
     columns = [
         np.fromiter([*first, *second], object, len(order))[order].tolist()
         for first, second in zip(*(it.columns or () for it, _ in parts), strict=True)
     ]
-    return Transformed(columns, parents[order], errors)  # type: ignore[arg-type]
+    return Transformed(columns, parents[order], errors)

@@ -23,8 +23,11 @@ from bolts.parse.json_keys import MISSING
 from bolts.parse.schema import Kind
 from topology.api.columns import Errors, apply_each
 
-# The bounds shut out "NaN" and "Infinity", which msgspec would otherwise take when they are quoted.
-_FINITE = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
+# When not strict, msgspec takes a quoted "NaN", and rounds 9007199254740993.0 on its way to an int.
+_BOUNDED = {
+    float: Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)],
+    int: Annotated[int, Meta(gt=-(2**53), lt=2**53)],
+}
 _PLAIN_DECIMALS = re.compile(rb'\[(?:[-\d.,"]++|null)*+\]')
 
 
@@ -32,7 +35,7 @@ def native_type(kind: Kind) -> Any:
     """The type with which msgspec, when not strict, reads this kind rightly. Else `Raw`."""
     if kind.format or kind.base in (datetime, Decimal):
         return Raw
-    native: Any = _FINITE if kind.base is float else kind.base
+    native: Any = _BOUNDED.get(kind.base, kind.base)
     if kind.item:
         item = native_type(kind.item)
         if item is Raw:
@@ -52,6 +55,8 @@ def read_column(kind: Kind, values: Sequence[Raw]) -> tuple[list[Any], Errors]:
 
 def _read_array(kind: Kind, array: bytes) -> list[Any]:
     native = native_type(kind)
+    if kind.base is int and b'"' not in array:
+        return _decode_list(array, int | None if kind.optional else int)
     if native is not Raw:
         return _decode_list(array, native, strict=False)
     if kind.base is datetime and kind.format in (None, *times.UNITS) and b'"' not in array:
@@ -72,7 +77,8 @@ def _read(kind: Kind, value: Raw) -> Any:
             return None
         raise ValueError("is missing" if value is MISSING else "is null, but is not declared with `| None`")
     if kind.item:
-        return _read_items(kind, kind.item, written)
+        blank = kind.optional and written.lower() in ('""', '"null"')
+        return None if blank else _read_items(kind, kind.item, written)
     try:
         if kind.base is Any:
             return _decoder(Any).decode(written)
