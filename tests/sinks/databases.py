@@ -1,0 +1,84 @@
+"""The databases of the contract suite behind one interface, and ways to run a sink against them."""
+
+import sqlite3
+from contextlib import closing
+from uuid import uuid4
+
+import vertica_python
+
+from spouts import IterableSpout
+from topology import Config, TopologyBuilder
+from topology.connect.sql.url import split_url
+from topology.connect.sql.vertica.options import driver_options
+
+
+class SqliteFile:
+    is_vertica = False
+    schema = "main"
+    primary_key = "PRIMARY KEY"
+    generated_key = "INTEGER PRIMARY KEY NOT NULL"
+
+    def __init__(self, path):
+        self.path = path
+        self.url = f"sqlite:///{path}"
+
+    def create(self, columns, name="t"):
+        self.run(f"CREATE TABLE {quoted(name)} ({columns.replace('VARBINARY', 'BLOB')})")
+        return f"main.{name}"
+
+    def rows(self, name="t"):
+        return self.run(f"SELECT * FROM {quoted(name)}")
+
+    def run(self, sql):
+        with closing(sqlite3.connect(self.path, isolation_level=None)) as connection:
+            return connection.execute(sql).fetchall()
+
+
+class VerticaSchema:
+    """A schema of its own, reached only through the driver, so that a real server can take the same tests."""
+
+    is_vertica = True
+    primary_key = "PRIMARY KEY ENABLED"
+    generated_key = "IDENTITY"
+
+    def __init__(self, url):
+        self.url = url
+        self.schema = f"topology_test_{uuid4().hex[:8]}"
+
+    def __enter__(self):
+        self.run(f"CREATE SCHEMA {self.schema}")
+        return self
+
+    def __exit__(self, *_):
+        self.run(f"DROP SCHEMA {self.schema} CASCADE")
+
+    def create(self, columns, name="t"):
+        self.run(f"CREATE TABLE {self.schema}.{quoted(name)} ({columns})")
+        return f"{self.schema}.{name}"
+
+    def rows(self, name="t"):
+        return self.run(f"SELECT * FROM {self.schema}.{quoted(name)}")
+
+    def run(self, sql):
+        with vertica_python.connect(**driver_options(split_url(self.url))) as connection:
+            return [tuple(row) for row in connection.cursor().execute(sql).fetchall()]
+
+
+def quoted(name):
+    return '"' + name.replace('"', '""') + '"'
+
+
+def job(sink, rows, fields=("id",), parallelism=1, **config):
+    builder = TopologyBuilder("store", Config(**config))
+    builder.set_spout("rows", IterableSpout(rows, outputs=list(fields)))
+    builder.set_bolt("sink", sink, parallelism).shuffle_grouping("rows")
+    return builder.create_topology()
+
+
+def numbered(count):
+    return [(n,) for n in range(count)]
+
+
+def reasons(result):
+    """Each dead letter's reason, by its row's id."""
+    return {letter.values["id"]: letter.reason for letter in result.dead_letters}
