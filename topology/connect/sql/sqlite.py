@@ -18,6 +18,8 @@ from topology.connect.sql.url import Url, seconds
 _VALUES_PER_STATEMENT = 10_000
 
 _REFUSALS = {sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_MISMATCH, sqlite3.SQLITE_TOOBIG}
+# What a function in a CHECK, an index or a generated column raises, under the same code as a missing table.
+_ERRORS_OF_A_ROW = {"malformed JSON", "integer overflow", "JSON cannot hold BLOB values"}
 _CLEAN_OUTAGES = {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_FULL}
 _OUTAGES = {sqlite3.SQLITE_IOERR, sqlite3.SQLITE_NOMEM, sqlite3.SQLITE_PROTOCOL, sqlite3.SQLITE_CANTOPEN}
 
@@ -50,7 +52,6 @@ class Sqlite(Database):
                 uri=True,
                 timeout=timeout,
                 isolation_level=None,
-                cached_statements=16,  # Ours are large.
                 check_same_thread=False,
             )
 
@@ -115,12 +116,15 @@ class Sqlite(Database):
         head = f"INSERT INTO {load.table.quoted} ({', '.join(quote(it.name) for it in load.columns)}) VALUES "
         row = f"({','.join('?' * width)})"
         step = min(_VALUES_PER_STATEMENT, self._open.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER)) // width
-        for first in range(0, len(load), step):
-            count = min(step, len(load) - first)
+        first = 0
+        while left := len(load) - first:
+            # Compiling a large statement costs more than running it, so there are few sizes, all cached.
+            count = min(step, left if left < 64 else 1 << left.bit_length() - 1)
             values: list[Any] = [None] * (count * width)
             for at, column in enumerate(load.values):
                 values[at::width] = column[first : first + count]
             yield head + ",".join([row] * count), values
+            first += count
 
     @property
     def _open(self) -> sqlite3.Connection:
@@ -143,7 +147,3 @@ class Sqlite(Database):
                 clean = code in _CLEAN_OUTAGES or not committing
                 raise Unavailable(f"SQLite file {self._path}: {error}.", nothing_written=clean) from None
             raise BadSetting(f"the SQLite file {self._path} cannot be used: {error}.") from None
-
-
-# What a function in a CHECK, an index or a generated column raises, under the same code as a missing table.
-_ERRORS_OF_A_ROW = {"malformed JSON", "integer overflow", "JSON cannot hold BLOB values"}

@@ -13,6 +13,8 @@ MAX_INTEGER = 2**63 - 1
 
 # As in JSON. "007" and "+4930" are codes, which would not come back from a number.
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]{1,4})?")
+# A float gives back any 15 digits.
+_SHORT_NUMBER = re.compile(r"(?=.{1,15}$)-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 _TRUTHS = {"true": True, "false": False, "1": True, "0": False}
 
 
@@ -50,7 +52,10 @@ class Float(Kind):
         return nearest
 
     def fit_all(self, values: Sequence[Any], of_type: type) -> Sequence[Any] | None:
-        return values if of_type is float and (self.holds_nan or not math.isnan(sum(values))) else None
+        if of_type is float:
+            return values if self.holds_nan or not math.isnan(sum(values)) else None
+        texts = list(map(str, values)) if of_type in (int, str) else None
+        return list(map(float, values)) if texts and all(map(_SHORT_NUMBER.fullmatch, texts)) else None
 
 
 @dataclass(frozen=True)
