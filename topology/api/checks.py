@@ -123,7 +123,7 @@ def streams_of(name: str, outputs: Outputs) -> dict[str, Stream]:
 
 
 def keys_of(bolt: str, fields: Sequence[str | Sequence[str]]) -> tuple[str, ...]:
-    keys = tuple(key for each in fields for key in (each if isinstance(each, list | tuple) else [each]))
+    keys = tuple(key for each in fields for key in ([each] if isinstance(each, str) else each))
     if not keys:
         raise GraphError(
             f'Bolt {bolt!r} groups by no field. Name one, as in fields_grouping("source", "id").'

@@ -1,0 +1,88 @@
+"""Values as bytes, with their types kept. Nothing here can run code that the bytes choose."""
+
+from collections.abc import Callable
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+from zoneinfo import ZoneInfo
+
+import msgpack
+
+SCALARS = frozenset(
+    {type(None), bool, int, float, str, bytes, datetime, date, time, timedelta, Decimal, UUID}
+)
+
+
+class Unsendable(Exception):
+    """A value has no form on the wire."""
+
+
+def _moment_parts(moment: datetime | time) -> list[Any]:
+    zone = moment.tzinfo.key if isinstance(moment.tzinfo, ZoneInfo) else None
+    return [moment.isoformat(), moment.fold, zone]
+
+
+def _moment(kind: type[datetime | time], text: str, fold: int, zone: str | None) -> datetime | time:
+    moment = kind.fromisoformat(text)
+    return moment.replace(fold=fold, tzinfo=ZoneInfo(zone) if zone else moment.tzinfo)
+
+
+# A type's place in this table is its code in stored dead letters, so only append.
+_EXTENSIONS: list[tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = [
+    (tuple, list, tuple),
+    (int, hex, lambda digits: int(digits, 16)),
+    (datetime, _moment_parts, lambda parts: _moment(datetime, *parts)),
+    (time, _moment_parts, lambda parts: _moment(time, *parts)),
+    (date, date.toordinal, date.fromordinal),
+    (timedelta, lambda span: [span.days, span.seconds, span.microseconds], lambda parts: timedelta(*parts)),
+    (Decimal, str, Decimal),
+    (UUID, lambda uuid: uuid.bytes, lambda raw: UUID(bytes=raw)),
+    (set, list, set),
+    (frozenset, list, frozenset),
+]
+_CODES = {kind: code for code, (kind, _, _) in enumerate(_EXTENSIONS)}
+
+
+def pack(value: Any) -> bytes:
+    # The default buffer is 256 kB, which costs more than packing a small value.
+    packed: bytes = msgpack.packb(
+        value, strict_types=True, default=_extend, unicode_errors="surrogatepass", buf_size=256
+    )
+    return packed
+
+
+def unpack(packed: bytes | memoryview) -> Any:
+    return msgpack.unpackb(packed, ext_hook=_restore, strict_map_key=False, unicode_errors="surrogatepass")
+
+
+def copy_as_sent(values: list[Any]) -> list[Any]:
+    """The values as another process would get them, so that a local run cannot hide a difference."""
+    try:
+        # Messages wrap values in a few lists, which count towards msgpack's limit on nesting.
+        copied: list[Any] = unpack(pack([[[[values]]]]))[0][0][0][0]
+    except (ValueError, RecursionError) as error:
+        raise Unsendable("a value that is nested too deeply, or contains itself") from error
+    return copied
+
+
+def _extend(value: Any) -> Any:
+    code = _CODES.get(type(value))
+    if code is None:
+        raise Unsendable(f"a value of type {type(value).__name__}. {_remedy(value)}")
+    return msgpack.ExtType(code, pack(_EXTENSIONS[code][1](value)))
+
+
+def _restore(code: int, packed: bytes) -> Any:
+    return _EXTENSIONS[code][2](unpack(packed))
+
+
+def _remedy(value: Any) -> str:
+    if hasattr(value, "tolist"):
+        return "Convert it with .tolist()."
+    for base in (dict, list, tuple, set, str, int, float):
+        if isinstance(value, base):
+            return f"Convert it with {base.__name__}(...)."
+    return (
+        "Send numbers, text, bytes, times, Decimal, UUID or None, or lists, tuples, sets and dicts of them."
+    )

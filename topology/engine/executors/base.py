@@ -1,0 +1,203 @@
+"""What every executor is to its task, and what it hands back after a turn."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from math import inf
+from typing import Any, TypeVar
+
+import numpy as np
+
+from topology.api.columns import Errors
+from topology.api.components import Bolt
+from topology.api.errors import EmitError
+from topology.api.tuples import DEFAULT_STREAM, Tuple
+from topology.engine.emits import EmitBuffer, Emitted
+from topology.engine.executors.calls import UNANCHORED, calls_for
+from topology.engine.failures import Failed, as_error
+from topology.engine.inbox import Inbox
+from topology.engine.record import TaskRecord
+from topology.engine.table import Edges, Ints, Parcel, Table, ints, lineage_of
+
+Tags = TypeVar("Tags", int, Ints)
+
+
+def joint_tag(index: Tags) -> Tags:
+    """The tag of a tuple that is anchored to all of `Outcome.joints[index]`, and the other way round."""
+    return -2 - index
+
+
+@dataclass(slots=True)
+class Outcome:
+    roots: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    edges: Edges = field(default_factory=lambda: np.empty(0, np.uint64))
+    """The shares of trees that this turn is done with. Each is passed on to its children, or settled."""
+    emits: list[Emitted] = field(default_factory=list)
+    """Each row's tag is an index into `edges`, or UNANCHORED, or a `joint_tag`."""
+    joints: list[Ints] = field(default_factory=list)
+    failures: list[Failed] = field(default_factory=list)
+    executed: int = 0
+    acked: int = 0
+    outage: Exception | None = None
+    """The executor keeps the tuples that met it, to try them again."""
+
+
+@dataclass(frozen=True, slots=True)
+class Workbench:
+    """The parts of a task that its executor uses."""
+
+    name: str
+    inbox: Inbox
+    buffer: EmitBuffer
+    record: TaskRecord
+    clock: Callable[[], float]
+    wake: Callable[[], None]
+    may_retry: Callable[[Exception], bool]
+    message_timeout: float | None
+
+
+class Executor:
+    """Calls a bolt per tuple and acks on return. The bolt's `emit`, `ack` and `fail` come here."""
+
+    def __init__(self, bolt: Bolt, bench: Workbench) -> None:
+        self.calls = calls_for(bolt, bench.clock)
+        self._bolt = bolt
+        self._bench = bench
+        self._add = bench.buffer.add
+        self._tuples: Sequence[Tuple] = ()
+        self._refusals: Errors = {}
+        self._joints: list[Any] = []
+
+    # What the bolt calls.
+
+    def emit(
+        self,
+        values: Any,
+        stream: str = DEFAULT_STREAM,
+        *,
+        anchors: Iterable[Tuple] | None = None,
+        task: int | None = None,
+    ) -> None:
+        tag = self.calls.current
+        if tag is None:
+            raise EmitError(
+                f"{self._bench.name!r} emitted outside execute and tick. To emit later, set auto_ack = False."
+            )
+        if anchors is not None:
+            tag = self._tag_for([anchors] if isinstance(anchors, Tuple) else anchors)
+        self._add(values, stream, task, tag)
+
+    def ack(self, tup: Tuple) -> None:
+        self._row_of(tup)
+
+    def fail(self, tup: Tuple, reason: str | Exception | None) -> None:
+        self._refusals.setdefault(self._row_of(tup), as_error(reason))
+
+    def reset_timeout(self, tup: Tuple) -> None:
+        self._row_of(tup)
+
+    # What the task calls.
+
+    @property
+    def is_holding(self) -> bool:
+        """Whether it has taken tuples that it has yet to execute."""
+        return False
+
+    def due(self, flushing: bool) -> float:
+        return -inf if self._bench.inbox.rows else inf
+
+    def turn(self, limit: int, flushing: bool) -> Outcome:
+        parcel = self._bench.inbox.take(max(limit, self.calls.least_rows))
+        self._tuples = parcel.table.rows().tuples
+        executed, errors = self.calls.each(self._bolt.execute, self._tuples)
+        return self._conclude([self._first(executed, parcel)], self._bench.buffer.drain(), errors)
+
+    def call(self, method: Callable[..., Any], *arguments: Any) -> Outcome:
+        """For `prepare` and `tick`. If it raises, what it emitted is dropped."""
+        try:
+            self.calls.once(method, *arguments)
+        finally:
+            emits = self._bench.buffer.drain()
+        return self._conclude([], emits, {})
+
+    def collect(self, stalled_seconds: float) -> Outcome | None:
+        """What the bolt did between turns."""
+        return None
+
+    def close(self) -> None:
+        self.calls.once(self._bolt.cleanup)
+        if self._bench.buffer.count:
+            raise EmitError(
+                f"{self._bench.name!r} emitted in cleanup, when the topology had stopped. "
+                "Set tick_seconds and emit in tick, which is called once more when the input ends."
+            )
+
+    def _row_of(self, tup: Tuple) -> int:
+        row = self.calls.current
+        if row is None or row < 0 or self._tuples[row] is not tup:
+            raise self._already_acked()
+        return row
+
+    def _already_acked(self) -> EmitError:
+        return EmitError(
+            f"{self._bench.name!r} used a tuple that was acked when its call returned. "
+            "To ack, fail or anchor to a tuple later, use a Bolt with auto_ack = False."
+        )
+
+    def _tag_for(self, anchors: Iterable[Tuple]) -> int:
+        rows = sorted(set(map(self._row_of, anchors)))
+        if len(rows) < 2:
+            return rows[0] if rows else UNANCHORED
+        self._joints.append(rows)
+        return joint_tag(len(self._joints) - 1)
+
+    def _first(self, count: int, parcel: Parcel) -> Parcel:
+        if count < len(parcel):
+            parcel, rest = parcel.split(count)
+            self._bench.inbox.put_back(rest)
+        return parcel
+
+    def _conclude(self, inputs: Sequence[Parcel], emits: list[Emitted], errors: Errors) -> Outcome:
+        """Acks the inputs, except those that failed, whose emits are withdrawn."""
+        errors, self._refusals, self._tuples = errors | self._refusals, {}, ()
+        outcome = Outcome(*lineage_of(inputs)) if inputs else Outcome()
+        outcome.emits = [
+            _in_input_order(table, ints(tags), self.calls.least_rows > 1) for table, tags in emits
+        ]
+        outcome.joints, self._joints = list(map(ints, self._joints)), []
+        outcome.executed = len(outcome.roots)
+        outcome.acked = outcome.executed - len(errors)
+        if errors:
+            _withdraw(outcome, inputs, errors)
+        if self._bench.record.debug:
+            tuples = (tup for parcel in inputs for tup in parcel.table.rows())
+            self._bench.record.trace("ack", (tup for row, tup in enumerate(tuples) if row not in errors))
+        return outcome
+
+
+def _in_input_order(table: Table, tags: Ints, concurrent: bool) -> Emitted:
+    if not concurrent:
+        return Emitted(table, tags)
+    order = np.argsort(tags, kind="stable")
+    return Emitted(table.take(order), tags[order])
+
+
+def _withdraw(outcome: Outcome, inputs: Sequence[Parcel], errors: Errors) -> None:
+    starts = np.cumsum([0, *map(len, inputs)])
+    for row, error in sorted(errors.items()):
+        part = int(np.searchsorted(starts, row, "right")) - 1
+        tup = inputs[part].table.tuple_at(row - starts[part])
+        outcome.failures.append(Failed(tup, int(outcome.roots[row]), int(outcome.edges[row]), error))
+    kept = np.ones(len(outcome.roots), np.bool_)
+    kept[list(errors)] = False
+    new_rows = np.cumsum(kept) - 1
+    joints = [new_rows[rows[kept[rows]]] for rows in outcome.joints]
+    # Indexed by tag: rows from the front, and joints and UNANCHORED from the back.
+    joint_tags = [joint_tag(index) for index in reversed(range(len(joints)))]
+    new_tags = np.concatenate([new_rows, ints([*joint_tags, UNANCHORED])])
+    stays = np.concatenate([kept, [len(rows) > 0 for rows in reversed(joints)], [True]]).astype(np.bool_)
+    outcome.emits = [
+        Emitted(table.take(np.flatnonzero(stays[tags])), new_tags[tags[stays[tags]]])
+        for table, tags in outcome.emits
+        if stays[tags].any()
+    ]
+    outcome.roots, outcome.edges, outcome.joints = outcome.roots[kept], outcome.edges[kept], joints

@@ -1,0 +1,56 @@
+"""Runs a `ColumnBolt`."""
+
+import numpy as np
+
+from topology.api.columns import ColumnBolt, Errors, Transformed
+from topology.api.components import Contents
+from topology.api.errors import OUTAGES, EmitError
+from topology.api.tuples import DEFAULT_STREAM
+from topology.engine.emits import Emitted
+from topology.engine.executors.base import Executor, Outcome
+from topology.engine.table import Ints, Table, ints, select
+
+
+class ColumnExecutor(Executor):
+    _bolt: ColumnBolt
+
+    def turn(self, limit: int, flushing: bool) -> Outcome:
+        parcel = self._bench.inbox.take(limit)
+        try:
+            result = self._bolt.transform(parcel.table.rows())
+        except Exception as error:
+            result = Transformed(parents=[], errors=dict.fromkeys(range(len(parcel)), error))
+        outages = [row for row, error in result.errors.items() if isinstance(error, OUTAGES)]
+        executed = min(outages, default=len(parcel) - 1) + 1
+        errors = {row: error for row, error in result.errors.items() if row < executed}
+        parents = np.arange(len(parcel)) if result.parents is None else ints(result.parents)
+        if errors:
+            parents = _without(result, parents, errors, executed)
+        emits = [self._output(parcel.table, result, parents, errors)] if len(parents) else []
+        return self._conclude([self._first(executed, parcel)], [it for it in emits if len(it.tags)], errors)
+
+    def _output(self, source: Table, result: Transformed, parents: Ints, errors: Errors) -> Emitted:
+        buffer = self._bench.buffer
+        stream = buffer.stream(DEFAULT_STREAM)
+        if result.columns is None:
+            every_row = result.parents is None and not errors
+            return Emitted((source if every_row else source.take(parents)).on(stream), parents)
+        try:
+            return Emitted(buffer.table(result.columns, DEFAULT_STREAM, result.contents), parents)
+        except EmitError:
+            # Some value cannot be sent. Only its own input may fail for that.
+            for parent, row in zip(parents.tolist(), zip(*result.columns, strict=True), strict=True):
+                try:
+                    buffer.copy_row(row, stream)
+                except EmitError as error:
+                    errors[parent] = error
+            parents = _without(result, parents, errors, len(source))
+            return Emitted(buffer.table(result.columns, DEFAULT_STREAM, Contents.ANY), parents)
+
+
+def _without(result: Transformed, parents: Ints, errors: Errors, executed: int) -> Ints:
+    """Drops the output of failed and unexecuted rows from `result`, and returns the parents that are left."""
+    kept = np.flatnonzero((parents < executed) & ~np.isin(parents, list(errors)))
+    if result.columns is not None:
+        result.columns = select(result.columns, kept)
+    return parents[kept]

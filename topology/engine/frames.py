@@ -1,0 +1,60 @@
+"""Messages between tasks, as bytes."""
+
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from topology.api.graph import Topology
+from topology.api.reports import DeadLetter
+from topology.engine import codec
+from topology.engine.messages import Cause, Credit, Data, End, Failures, Flush, Settle, Traffic
+from topology.engine.table import Edges, Ints, Parcel, Table
+
+
+def encode(task: int, message: Traffic) -> bytes:
+    fields: list[Any]
+    match message:
+        case Data(sender, Parcel(table, roots, edges), end):
+            columns = [column if type(column) is list else list(column) for column in table.columns]
+            fields = ["data", sender, end, table.stream.name, columns, table.nested, table.row_bytes]
+            fields += _lineage(roots, edges)
+        case Settle(roots, edges):
+            fields = ["settle", *_lineage(roots, edges)]
+        case Failures(cause, roots, edges, letters):
+            fields = ["failures", int(cause), list(map(msgspec.structs.asdict, letters))]
+            fields += _lineage(roots, edges)
+        case Credit(sender, end):
+            fields = ["credit", sender, end]
+        case End(sender):
+            fields = ["end", sender]
+        case Flush():
+            fields = ["flush"]
+    return codec.pack([task, *fields])
+
+
+def decode(payload: bytes | memoryview, topology: Topology) -> tuple[int, Traffic]:
+    task, *fields = codec.unpack(payload)
+    match fields:
+        case ["data", sender, end, stream, columns, nested, row_bytes, roots, edges]:
+            table = Table(topology.tasks[sender].streams[stream], columns, nested, row_bytes)
+            return task, Data(sender, Parcel(table, *_arrays(roots, edges)), end)
+        case ["settle", roots, edges]:
+            return task, Settle(*_arrays(roots, edges))
+        case ["failures", cause, letters, roots, edges]:
+            return task, Failures(Cause(cause), *_arrays(roots, edges), [DeadLetter(**it) for it in letters])
+        case ["credit", sender, end]:
+            return task, Credit(sender, end)
+        case ["end", sender]:
+            return task, End(sender)
+        case ["flush"]:
+            return task, Flush()
+    raise ValueError("not a message")
+
+
+def _lineage(roots: Ints, edges: Edges) -> list[bytes]:
+    return [roots.astype("<i8", copy=False).tobytes(), edges.astype("<u8", copy=False).tobytes()]
+
+
+def _arrays(roots: bytes, edges: bytes) -> tuple[Ints, Edges]:
+    return np.frombuffer(roots, "<i8"), np.frombuffer(edges, "<u8")

@@ -1,0 +1,66 @@
+"""A bolt's queue. It gives senders credit for what is taken out."""
+
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from topology.engine.messages import Data
+from topology.engine.table import Parcel, merge
+
+
+@dataclass(slots=True)
+class _Entry:
+    parcel: Parcel
+    sender: int | None
+    end: int
+    taken: int = 0
+
+
+class Inbox:
+    def __init__(self, senders: Iterable[int]) -> None:
+        self.rows = 0
+        self._senders = frozenset(senders)
+        self._ended: set[int] = set()
+        self._entries: deque[_Entry] = deque()
+        self._credits: dict[int, int] = {}
+
+    @property
+    def exhausted(self) -> bool:
+        return not self.rows and len(self._ended) == len(self._senders)
+
+    def add(self, data: Data) -> None:
+        self._entries.append(_Entry(data.parcel, data.sender, data.end))
+        self.rows += len(data.parcel)
+        self._ended.discard(data.sender)
+
+    def end(self, sender: int) -> None:
+        self._ended.add(sender)
+
+    def forget(self, lost: frozenset[int]) -> None:
+        self._ended -= lost
+
+    def take(self, limit: int) -> Parcel:
+        """Up to `limit` of the oldest rows, as far as they are of one stream. There must be one."""
+        parts: list[Parcel] = []
+        stream = self._entries[0].parcel.table.stream
+        while limit and self._entries and (entry := self._entries[0]).parcel.table.stream is stream:
+            part = entry.parcel.take(slice(entry.taken, entry.taken + limit))
+            parts.append(part)
+            limit -= len(part)
+            self.rows -= len(part)
+            entry.taken += len(part)
+            left = len(entry.parcel) - entry.taken
+            if entry.sender is not None:
+                self._credits[entry.sender] = entry.end - left
+            if not left:
+                self._entries.popleft()
+        return merge(parts)
+
+    def put_back(self, parcel: Parcel) -> None:
+        if len(parcel):
+            self._entries.appendleft(_Entry(parcel, None, 0))
+            self.rows += len(parcel)
+
+    def drain_credits(self) -> dict[int, int]:
+        credits, self._credits = self._credits, {}
+        return credits

@@ -1,0 +1,83 @@
+"""What tasks send each other, and what their worker tells them. Each pair's messages stay in order."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+from topology.api.reports import DeadLetter, Mode
+from topology.engine.table import Edges, Ints, Parcel
+
+
+class Cause(IntEnum):
+    ERROR = 0
+    TIMEOUT = 1
+    BAD_RECORD = 2
+    """Never replayed."""
+    WORKER_LOST = 3
+    """Uses up no attempt, and has no letter."""
+
+
+@dataclass(slots=True)
+class Data:
+    sender: int
+    parcel: Parcel
+    end: int
+    """The number of its last row among all that the sender has sent this task."""
+
+
+@dataclass(slots=True)
+class Credit:
+    """The sender has taken our rows up to the number `end` out of its queue."""
+
+    sender: int
+    end: int
+
+
+@dataclass(slots=True)
+class Settle:
+    """To the owner of some trees: these shares of them are done."""
+
+    roots: Ints
+    edges: Edges
+
+
+@dataclass(slots=True)
+class Failures:
+    """To the owner of some trees: these shares failed. Each has the letter to store if that is final."""
+
+    cause: Cause
+    roots: Ints
+    edges: Edges
+    letters: list[DeadLetter]
+
+
+@dataclass(slots=True)
+class Flush:
+    """The sources can send no more until what they sent is acked, so open batches should close."""
+
+
+@dataclass(slots=True)
+class End:
+    """The sender has no more to send. Later data from it takes that back."""
+
+    sender: int
+
+
+@dataclass(slots=True)
+class TasksLost:
+    """These tasks' worker was replaced, and all that it held is gone."""
+
+    tasks: frozenset[int]
+
+
+@dataclass(slots=True)
+class SetMode:
+    mode: Mode
+
+
+@dataclass(slots=True)
+class Revive:
+    """Dead letters were marked for replay."""
+
+
+Traffic = Data | Credit | Settle | Failures | Flush | End
+Message = Traffic | TasksLost | SetMode | Revive

@@ -1,0 +1,124 @@
+"""The way out of a task: routes its tuples, gives each its edge, and says how much more there is room for."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from topology.api.graph import Grouping, Subscription
+from topology.engine import flow
+from topology.engine.emits import Emitted
+from topology.engine.host import Host
+from topology.engine.ledger import divide, owners_of
+from topology.engine.messages import Credit, Data, End, Flush, Settle
+from topology.engine.routing import Route, route_for
+from topology.engine.table import Edges, Ints, Parcel, Selection, Table
+
+# Keys come in random order, so a queue of one would leave most tasks of a slow bolt idle.
+_LEAST_KEYED_WINDOW = 32
+_KEYED = (Grouping.FIELDS, Grouping.PARTIAL_KEY, Grouping.DIRECT, Grouping.CUSTOM)
+
+
+class _Delivery(NamedTuple):
+    route: Route
+    target: int | Exception
+    table: Table
+    rows: Selection
+    parents: Ints
+
+
+class Outbox:
+    def __init__(
+        self,
+        host: Host,
+        task: int,
+        random: np.random.Generator,
+        on_misrouted: Callable[[str, Parcel, Exception], None],
+    ) -> None:
+        self._host = host
+        self._task = task
+        self._random = random
+        self._on_misrouted = on_misrouted
+        self._windows: dict[int, flow.Window] = {}
+        self._routes = [
+            self._route(each) for each in host.topology.subscriptions_to(host.topology.tasks[task].name)
+        ]
+        self._flushed = True
+        self._ended = False
+
+    def room(self) -> int:
+        return min((route.room() for route in self._routes), default=flow.MAX_ROWS)
+
+    def send(self, emits: Sequence[Emitted], roots: Ints, edges: Edges, *, retained: bool) -> None:
+        """Passes each edge on to the emitted rows whose tag is its index, or settles it if there are none.
+
+        `retained` says that the sender keeps the tables for a replay.
+        """
+        deliveries = [
+            _Delivery(route, target, table, rows, parents[rows])
+            for table, parents in emits
+            for route in self._routes
+            if route.subscription.stream == table.stream.name
+            and table.only in (None, route.subscription.subscriber)
+            for target, rows in route.split(table)
+        ]
+        if not deliveries:
+            self.settle(roots, edges)
+            return
+        shares, childless = divide(edges, np.concatenate([it.parents for it in deliveries]), self._random)
+        shared = retained or len(shares) > sum(len(table) for table, _ in emits) or len(self._routes) > 1
+        start = 0
+        for route, target, table, rows, parents in deliveries:
+            parcel = Parcel(table.take(rows), roots[parents], shares[start : start + len(parents)])
+            start += len(parents)
+            if isinstance(target, Exception):
+                self._on_misrouted(route.subscription.subscriber, parcel, target)
+            else:
+                self._deliver(target, parcel, shared)
+        self.settle(roots[childless], edges[childless])
+
+    def settle(self, roots: Ints, edges: Edges) -> None:
+        if len(roots):
+            for owner, where in owners_of(roots):
+                self._host.send(owner, Settle(roots[where], edges[where]))
+
+    def credit(self, credit: Credit) -> None:
+        self._windows[credit.sender].credit(credit.end, self._host.clock())
+
+    def flush(self, *, even_if_flushed: bool = False) -> None:
+        if even_if_flushed or not self._flushed:
+            self._flushed = True
+            for task in self._windows:
+                self._host.send(task, Flush())
+
+    def end(self) -> None:
+        if not self._ended:
+            self._ended = True
+            for task in self._windows:
+                self._host.send(task, End(self._task))
+
+    def forget(self, lost: frozenset[int]) -> None:
+        self._ended = False
+        for task in lost & self._windows.keys():
+            self._windows[task].forget()
+
+    def _deliver(self, target: int, parcel: Parcel, shared: bool) -> None:
+        if shared and parcel.table.nested and self._host.is_local(target):
+            parcel.table = parcel.table.unshared()
+        end = self._windows[target].send(len(parcel), parcel.table.bytes, self._host.clock())
+        self._host.send(target, Data(self._task, parcel, end))
+        self._flushed = self._ended = False
+
+    def _route(self, subscription: Subscription) -> Route:
+        topology = self._host.topology
+        tasks = topology.task_ids[subscription.subscriber]
+        bolt = topology.nodes[subscription.subscriber].component
+        least = _LEAST_KEYED_WINDOW if subscription.grouping in _KEYED and len(tasks) > 1 else 1
+        if inspect.iscoroutinefunction(getattr(bolt, "execute", None)):
+            least = max(least, 2 * getattr(bolt, "concurrency", 1))
+        for task in tasks:
+            # A random first number tells this life's credits from an earlier one's.
+            self._windows.setdefault(task, flow.Window(least, int(self._random.integers(1 << 60))))
+        local = [task for task in tasks if self._host.is_local(task)]
+        return route_for(subscription, {task: self._windows[task] for task in tasks}, local)

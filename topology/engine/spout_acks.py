@@ -1,0 +1,107 @@
+"""Tells a spout what became of its messages, and has it commit."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from topology.api.checks import overrides
+from topology.api.components import Spout
+from topology.api.config import Guarantee
+from topology.engine.cargo import Messages, Sender
+from topology.engine.host import Host
+from topology.engine.messages import Cause
+from topology.engine.outages import Outages
+from topology.engine.record import TaskRecord
+from topology.engine.table import Ints, ints
+
+# A spout that gives up on a message never says so, so its count has to be forgotten some time.
+_REMEMBERED_FAILURES = 100_000
+
+
+class SpoutAcks(Sender):
+    def __init__(self, spout: Spout, host: Host, outages: Outages, record: TaskRecord) -> None:
+        self._spout = spout
+        self._clock = host.clock
+        self._outages = outages
+        self._record = record
+        self._silent = host.dry_run
+        self.acks_first = host.topology.config.guarantee is Guarantee.AT_MOST_ONCE
+        self.owns_replay = overrides(spout, Spout, "fail") and not self._silent and not self.acks_first
+        self.unique_positions = overrides(spout, Spout, "position")
+        self.may_replay = False
+        """The spout was told of a failure, so it may have more to emit even if it has finished."""
+        self._acks_in_bulk = overrides(spout, Spout, "ack_many")
+        self._calls: deque[tuple[Callable[[Any], None], deque[Any]]] = deque()
+        self._failures: dict[Any, int] = {}
+        self._commit_at = inf
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._calls and self._commit_at == inf
+
+    def failures_of(self, ids: Sequence[Any] | None) -> Ints | None:
+        """The attempts used up by messages that the spout emits again under the same id."""
+        if ids is None or not self._failures:
+            return None
+        return ints([self._failures.get(id, 0) for id in ids])
+
+    def done(self, ids: Sequence[Any]) -> None:
+        self._record.counters.acked += len(ids)
+        if self._failures:
+            for id in ids:
+                self._failures.pop(id, None)
+        if self._record.debug:
+            for id in ids:
+                self._record.log.debug("ack id=%s", id)
+        if not self.acks_first:
+            self.ack(ids)
+
+    def ack(self, ids: Sequence[Any]) -> None:
+        if not isinstance(ids, np.ndarray):
+            ids = [id for id in ids if id is not None]
+        if len(ids) and not self._silent:
+            call = (self._spout.ack_many, [ids]) if self._acks_in_bulk else (self._spout.ack, ids)
+            self._calls.append((call[0], deque(call[1])))
+            self._commit_at = min(self._commit_at, self._clock() + self._spout.commit_seconds)
+
+    def failed(self, messages: Messages, cause: Cause) -> Messages | None:
+        if cause is Cause.TIMEOUT:
+            self._record.counters.timed_out += len(messages)
+        else:
+            self._record.counters.failed += len(messages)
+        if self._record.debug:
+            self._record.trace("fail", messages.table.rows(), f" ({cause.name.lower()})")
+        if not self.owns_replay or messages.ids is None:
+            return messages
+        named = deque(id for id in messages.ids if id is not None)
+        self._calls.append((self._spout.fail, named))
+        self.may_replay = True
+        self._failures.update(zip(messages.ids, messages.failures.tolist(), strict=True))
+        self._failures.pop(None, None)
+        while len(self._failures) > _REMEMBERED_FAILURES:
+            del self._failures[next(iter(self._failures))]
+        return messages.take(np.flatnonzero([id is None for id in messages.ids]))
+
+    def position(self, id: Any) -> str | None:
+        return None if id is None else self._spout.position(id)
+
+    def step(self, *, commit_now: bool) -> float:
+        """Makes the calls that are owed, and returns when more will be."""
+        if self._calls and not self._outages.attempt("ack", self._call):
+            return self._outages.retry_at("ack")
+        if self._commit_at < inf and (commit_now or self._commit_at <= self._clock()):
+            if not self._outages.attempt("commit", self._spout.commit):
+                return self._outages.retry_at("commit")
+            self._commit_at = inf
+        return self._commit_at
+
+    def _call(self) -> None:
+        while self._calls:
+            method, arguments = self._calls[0]
+            while arguments:
+                method(arguments[0])
+                arguments.popleft()
+            self._calls.popleft()

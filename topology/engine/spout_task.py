@@ -1,0 +1,141 @@
+"""Polls a spout while the topology has room, and starts a tree for each message."""
+
+from collections.abc import Hashable, Sequence
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from topology.api.components import Contents, Spout
+from topology.api.errors import EmitError
+from topology.api.reports import Mode
+from topology.api.tuples import DEFAULT_STREAM, Column
+from topology.engine.emits import Emitted
+from topology.engine.host import Host
+from topology.engine.spout_acks import SpoutAcks
+from topology.engine.task import TURN_BYTES, TURN_ROWS, TURN_SECONDS, Task
+
+# An idle spout is polled again after a twentieth of the time that it has been idle, within these bounds.
+_SHORTEST_NAP = 0.0003
+_LONGEST_NAP = 0.02
+
+
+class SpoutTask(Task[Spout]):
+    def __init__(self, host: Host, task: int, random: np.random.Generator) -> None:
+        super().__init__(host, task, random)
+        self.finished = False
+        self._acks = SpoutAcks(self.component, host, self._outages, self._record)
+        self._active = self._has_been_active = False
+        self._quota = 1
+        self._row_bytes = 1
+        self._idle_since = host.clock()
+        self._unconfirmed: list[Emitted] = []
+        self._link(self)
+
+    # What the spout calls.
+
+    def emit(
+        self, values: Any, id: Any = None, stream: str = DEFAULT_STREAM, *, task: int | None = None
+    ) -> None:
+        if self._acks.owns_replay and not isinstance(id, Hashable):
+            raise EmitError(
+                f"{self.node.name!r} emitted with a {type(id).__name__} as id. Use a number or text."
+            )
+        self._buffer.add(values, stream, task, id)
+
+    def emit_columns(self, columns: Sequence[Column], ids: Any, stream: str, contents: Contents) -> None:
+        self._buffer.add_columns(columns, ids, stream, contents)
+
+    @property
+    def wanted(self) -> int:
+        return max(self._quota - self._buffer.count, 1)
+
+    def finish(self) -> None:
+        self.finished = True
+
+    # What the driver calls.
+
+    def close(self) -> None:
+        if self.started:
+            try:
+                self._acks.step(commit_now=True)
+            finally:
+                self.component.close()
+
+    def _start(self) -> None:
+        self.component.open(self.context)
+
+    def _turn(self) -> float:
+        due = min(self._acks.step(commit_now=self._mode is not Mode.ACTIVE), self._follow_mode())
+        if not self.ended and self._tick_is_due():
+            self._outages.attempt("tick", self.component.tick)
+        due = min(due, self._poll(), self._send())
+        if not self._active or self.finished or self._is_at_limit():
+            self._outbox.flush()
+        if self.finished and not self._origin.pending:
+            self._acks.step(commit_now=True)
+        return due if self.ended else min(due, self._next_tick)
+
+    def _is_spent(self) -> bool:
+        stopped = self._mode is Mode.DRAINING or (self.finished and not self._acks.may_replay)
+        return stopped and self._acks.is_idle and not self._unconfirmed and not self._buffer.count
+
+    def _follow_mode(self) -> float:
+        if self._active != (self._mode is Mode.ACTIVE):
+            switch = self.component.deactivate if self._active else self.component.activate
+            if not self._outages.attempt("mode", switch):
+                return self._outages.retry_at("mode")
+            self._active, self._has_been_active = not self._active, True
+        return inf
+
+    def _is_at_limit(self) -> bool:
+        return self._origin.pending >= (self.context.config.max_pending or inf) or self._origin.is_full()
+
+    def _poll(self) -> float:
+        if not self._active or self._mode is not Mode.ACTIVE or (self.finished and not self._acks.may_replay):
+            return inf
+        if self._unconfirmed or self._origin.has_unburied or self._is_at_limit():
+            return inf
+        self._quota = min(self._outbox.room(), TURN_ROWS, max(TURN_BYTES // self._row_bytes, 1))
+        if limit := self.context.config.max_pending:
+            self._quota = min(self._quota, limit - self._origin.pending)
+        if not self._quota:
+            return inf
+        if not self._outages.attempt("next_tuple", self._fill):
+            return self._outages.retry_at("next_tuple")
+        now = self._host.clock()
+        if self._buffer.count:
+            self._idle_since = now
+            return now
+        self._acks.may_replay = False
+        return now + min(max((now - self._idle_since) / 20, _SHORTEST_NAP), _LONGEST_NAP)
+
+    def _fill(self) -> None:
+        next_tuple, buffer, clock = self.component.next_tuple, self._buffer, self._host.clock
+        deadline = clock() + TURN_SECONDS
+        while True:
+            before = buffer.count
+            next_tuple()
+            if buffer.count == before or buffer.count >= self._quota or self.finished or clock() > deadline:
+                return
+
+    def _send(self) -> float:
+        if self._mode is Mode.INACTIVE and not self._has_been_active:
+            return inf  # What `open` emitted waits, like the rest, for every bolt to be ready.
+        emits = self._buffer.drain()
+        due = inf
+        if self._acks.acks_first:
+            # At most once: the source must have confirmed that it will never send these again.
+            for _, ids in emits:
+                self._acks.ack(() if ids is None else ids)
+            self._unconfirmed += emits
+            due = self._acks.step(commit_now=True)
+            if not self._acks.is_idle:
+                return due
+            emits, self._unconfirmed = self._unconfirmed, []
+        for table, ids in emits:
+            self._row_bytes = table.row_bytes
+            self._record.emitted(table, ids)
+            self._host.observe(table)
+            self._origin.launch(self._origin.admit(table, self._acks, ids, self._acks.failures_of(ids)))
+        return -inf if self._buffer.count else due

@@ -1,0 +1,191 @@
+"""What spout tasks and bolt tasks share.
+
+A task is a state machine. Its driver hands it messages with `receive`, and calls `step` after
+each lot of them and at the time that the last `step` returned. All calls come from one thread.
+"""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import partial
+from math import inf
+from typing import Any, Generic, TypeVar
+
+import msgspec
+import numpy as np
+
+from topology.api.components import Bolt, Spout
+from topology.api.context import Context
+from topology.api.errors import BadSetting
+from topology.api.reports import Mode, TaskReport
+from topology.engine.emits import EmitBuffer
+from topology.engine.failures import Failed, cause_of, letter_for
+from topology.engine.host import Host
+from topology.engine.messages import Cause, Credit, Failures, Message, Revive, SetMode, Settle, TasksLost
+from topology.engine.origin import Origin, send_failures
+from topology.engine.outages import Outages
+from topology.engine.outbox import Outbox
+from topology.engine.record import TaskRecord
+from topology.engine.revival import Revival
+from topology.engine.table import Parcel, groups_of, ints
+
+C = TypeVar("C", Spout, Bolt)
+
+# Long enough to spread a turn's fixed cost over thousands of tuples, short enough not to be felt.
+TURN_SECONDS = 0.005
+TURN_ROWS = 2048
+TURN_BYTES = 2 << 20
+
+
+class Task(ABC, Generic[C]):
+    component: C
+
+    def __init__(self, host: Host, task: int, random: np.random.Generator) -> None:
+        topology = host.topology
+        self.node = node = topology.tasks[task]
+        self.component = copy.deepcopy(node.component)  # type: ignore[assignment]
+        self.started = False
+        self.ended = False
+        self._host = host
+        self._random = random
+        self._mode = Mode.INACTIVE
+        index = topology.task_ids[node.name].index(task)
+        self._record = TaskRecord(
+            f"topology.{topology.name}.{node.name}[{index}]", topology.config.debug, host.clock
+        )
+        self._outages = Outages(host.clock, self._record.log)
+        self._buffer = EmitBuffer(topology, node.name)
+        self._outbox = Outbox(host, task, random, self._misrouted)
+        self._origin = Origin(host, task, self._outbox, self._outages, self._record, random)
+        self._revival = Revival(host, node.name, self._origin, self._record)
+        self._next_tick = inf
+        self.context = Context(
+            topology=topology.name,
+            component=node.name,
+            task_id=task,
+            task_index=index,
+            task_count=node.parallelism,
+            config=topology.config,
+            inputs=tuple(map(topology.stream_of, node.inputs)),
+            dry_run=host.dry_run,
+            positions=host.positions(node.name),
+            log=self._record.log,
+            clock=host.clock,
+            wake=self._wake,
+            task_ids=topology.task_ids,
+        )
+        self.receive(Revive())
+
+    def receive(self, message: Message) -> None:
+        match message:
+            case Settle():
+                self._origin.settle(message.roots, message.edges)
+            case Credit():
+                self._outbox.credit(message)
+            case Failures():
+                self._origin.fail(message)
+            case TasksLost():
+                self._outbox.forget(message.tasks)
+                if self._reaches(message.tasks):
+                    self._origin.fail_all()
+            case SetMode():
+                self._mode = message.mode
+            case Revive() if self.context.task_index == 0:
+                self._revival.request()
+
+    def step(self) -> float:
+        """Does one turn's work, and returns when to be called again if no message comes first."""
+        if not self.started:
+            if not self._outages.attempt("start", self._start):
+                return self._outages.retry_at("start")
+            self.started = True
+            self._next_tick = self._host.clock() + (self.component.tick_seconds or inf)
+        due = self._origin.step()
+        if self._revival.has_work and self._mode is Mode.ACTIVE:
+            self._outages.attempt("revival", self._revival.step)
+            due = min(due, self._outages.retry_at("revival"))
+        due = min(due, self._turn())
+        idle = not self._origin.pending and not (self._revival.has_work and self._mode is Mode.ACTIVE)
+        self.ended = self._is_spent() and idle
+        if self.ended:
+            self._outbox.end()
+        return due
+
+    def report(self) -> TaskReport:
+        """Any thread may call it."""
+        return TaskReport(
+            task=self.context.task_id,
+            component=self.node.name,
+            is_spout=isinstance(self.component, Spout),
+            counters=msgspec.structs.replace(self._record.counters),
+            pending=self._origin.pending,
+            queued=self._queued(),
+            gauges={name: float(value) for name, value in self.context.gauges.copy().items()},
+            recently_done=round(self._record.recently_done),
+            recently_dead=round(self._record.recently_dead),
+            outage=self._outages.reason,
+            last_error=self._record.last_error,
+            last_traceback=self._record.last_traceback,
+        )
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def _start(self) -> None: ...
+
+    @abstractmethod
+    def _turn(self) -> float: ...
+
+    @abstractmethod
+    def _is_spent(self) -> bool:
+        """Whether the component has nothing more to emit."""
+
+    def _queued(self) -> int:
+        return 0
+
+    def _wake(self) -> None:
+        self._host.wake(self.context.task_id)
+
+    def _link(self, collector: Any) -> None:
+        self.component._link = collector
+        # Straight to the collector, unless the user wraps it: that saves a call per tuple.
+        if type(self.component).emit in (Spout.emit, Bolt.emit):
+            vars(self.component)["emit"] = collector.emit
+
+    def _tick_is_due(self) -> bool:
+        now, period = self._host.clock(), self.component.tick_seconds
+        if not period or now < self._next_tick:
+            return False
+        # Ticks that were missed are not made up for.
+        self._next_tick += period * ((now - self._next_tick) // period + 1)
+        return True
+
+    def _fail(self, failures: Sequence[Failed], component: str, task_index: int) -> None:
+        """Tells the owners of these tuples' trees."""
+        letter = partial(letter_for, component=component, task_index=task_index)
+        letters = [letter(each.tup, each.error) for each in failures]
+        for each in letters:
+            self._record.failed(each)
+        causes = ints([cause_of(each.error) for each in failures])
+        self._record.counters.timed_out += (timeouts := int((causes == Cause.TIMEOUT).sum()))
+        self._record.counters.failed += len(failures) - timeouts
+        roots, edges = ints([it.root for it in failures]), np.array([it.edge for it in failures], np.uint64)
+        for cause, where in groups_of(causes):
+            chosen = letters[where] if isinstance(where, slice) else [letters[at] for at in where]
+            send_failures(self._host, Failures(Cause(cause), roots[where], edges[where], chosen))
+
+    def _misrouted(self, subscriber: str, parcel: Parcel, error: Exception) -> None:
+        if isinstance(error, BadSetting):
+            raise error
+        lineage = zip(parcel.table.rows(), parcel.roots.tolist(), parcel.edges.tolist(), strict=True)
+        self._fail([Failed(*each, error) for each in lineage], subscriber, 0)
+
+    def _reaches(self, tasks: frozenset[int]) -> bool:
+        """Whether this task's tuples, or their children, can get to one of `tasks`."""
+        topology = self._host.topology
+        below = {self.node.name}
+        for node in topology.nodes.values():
+            if any(each.source in below for each in node.inputs):
+                below.add(node.name)
+        return any(topology.tasks[task].name in below - {self.node.name} for task in tasks)

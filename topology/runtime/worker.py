@@ -1,0 +1,144 @@
+"""One worker's tasks, and the post between them and the other workers. It has no threads of its own."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from queue import SimpleQueue
+from typing import Any
+
+import numpy as np
+
+from topology.api.components import Spout
+from topology.api.context import Positions
+from topology.api.errors import BadSetting, EmitError, GraphError
+from topology.api.graph import Topology
+from topology.api.reports import Fault, WorkerReport
+from topology.engine import frames
+from topology.engine.bolt_task import BoltTask
+from topology.engine.failures import reason_for, traceback_of
+from topology.engine.host import LetterBox
+from topology.engine.links import Links
+from topology.engine.messages import Message, TasksLost, Traffic
+from topology.engine.spout_task import SpoutTask
+from topology.engine.table import Table
+from topology.engine.task import Task
+from topology.store.dead_letters import DeadLetters
+from topology.store.positions import StoredPositions
+from topology.store.scope import Scope
+
+Transmit = Callable[[int, bytes], None]
+"""Sends a frame to the worker with that index. It never blocks, and may lose the frame."""
+
+
+@dataclass(frozen=True)
+class Seat:
+    index: int = 0
+    life: int = 1
+    transmit: Transmit = lambda worker, frame: None
+
+
+class Worker:
+    """Any thread may call it, but only one at a time for each task's `turn` and `close`."""
+
+    def __init__(
+        self,
+        topology: Topology,
+        scope: Scope,
+        clock: Callable[[], float],
+        seat: Seat = Seat(),
+        *,
+        dry_run: bool = False,
+        seed: int | None = None,
+    ) -> None:
+        self.topology = topology
+        self.clock = clock
+        self.dry_run = dry_run
+        self.letters: LetterBox = DeadLetters(scope)
+        self.observers: list[Callable[[Table], None]] = []
+        self.fault: Fault | None = None
+        self.cause: BaseException | None = None
+        self._scope = scope
+        self._links = Links(seat.index, seat.life, seat.transmit)
+        self._links_lock = threading.RLock()
+        ids = [task for task in range(len(topology.tasks)) if topology.worker_of(task) == seat.index]
+        self.mailboxes: dict[int, SimpleQueue[Message | None]] = {task: SimpleQueue() for task in ids}
+        self.tasks: dict[int, Task[Any]] = {}
+        for task, random in zip(ids, np.random.default_rng(seed).spawn(len(ids)), strict=True):
+            kind = SpoutTask if isinstance(topology.tasks[task].component, Spout) else BoltTask
+            self.tasks[task] = kind(self, task, random)
+
+    # What tasks call: see `Host`.
+
+    def send(self, task: int, message: Traffic) -> None:
+        if task in self.mailboxes:
+            self.mailboxes[task].put(message)
+            return
+        payload = frames.encode(task, message)
+        with self._links_lock:
+            self._links.send(self.topology.worker_of(task), payload, self.clock())
+
+    def is_local(self, task: int) -> bool:
+        return task in self.mailboxes
+
+    def wake(self, task: int) -> None:
+        self.mailboxes[task].put(None)
+
+    def positions(self, component: str) -> Positions:
+        return StoredPositions(self._scope, component)
+
+    def observe(self, table: Table) -> None:
+        for observer in self.observers:
+            observer(table)
+
+    # What drivers call.
+
+    def turn(self, task: int, first: Message | None = None) -> float:
+        """Hands the task its mail and steps it. Returns when it is next due."""
+        mailbox, machine = self.mailboxes[task], self.tasks[task]
+        for message in [first, *(mailbox.get() for _ in range(mailbox.qsize()))]:
+            if message is not None:
+                machine.receive(message)
+        return machine.step()
+
+    def tell_all(self, message: Message) -> None:
+        # Downstream first, so that no task hears of a change by way of another task's reaction to it.
+        for task in reversed(self.mailboxes):
+            self.mailboxes[task].put(message)
+
+    def set_members(self, epoch: int, lives: Sequence[int]) -> None:
+        """Call it once before the first turn, and again whenever a worker is replaced."""
+        with self._links_lock:
+            if replaced := self._links.set_members(epoch, lives):
+                tasks = range(len(self.topology.tasks))
+                self.tell_all(
+                    TasksLost(frozenset(it for it in tasks if self.topology.worker_of(it) in replaced))
+                )
+
+    def receive(self, frame: bytes) -> None:
+        """From one thread, the same as `set_members`."""
+        with self._links_lock:
+            payloads = self._links.receive(frame, self.clock())
+        for payload in payloads:
+            task, message = frames.decode(payload, self.topology)
+            self.mailboxes[task].put(message)
+
+    def tend_links(self) -> None:
+        with self._links_lock:
+            self._links.tend(self.clock())
+
+    def record_fault(self, task: int, error: BaseException) -> None:
+        if not self.fault:
+            message = f"{self.topology.tasks[task].name!r} stopped: {reason_for(error)}"
+            permanent = isinstance(error, BadSetting | EmitError | GraphError)
+            self.cause, self.fault = error, Fault(message, traceback_of(error), permanent)
+
+    def report(self) -> WorkerReport:
+        tasks = self.tasks.values()
+        return WorkerReport(
+            epoch=self._links.epoch,
+            started=all(task.started for task in tasks),
+            drained=all(task.ended for task in tasks),
+            exhausted=all(task.finished for task in tasks if isinstance(task, SpoutTask)),
+            fault=self.fault,
+            tasks=[task.report() for task in tasks],
+        )

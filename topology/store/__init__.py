@@ -1,0 +1,1 @@
+"""What outlasts a process: positions, dead letters and a pool's records."""
