@@ -14,7 +14,7 @@ from topology.connect.sql.tables import Load, TableColumn, TableName, quote
 from topology.connect.sql.url import Url, seconds
 
 # sqlite3 gives up the GIL at each step, and a busy thread keeps it for 5 ms. executemany steps once per
-# row, which leaves a few thousand rows a second. A statement of many rows is one step.
+# row, which can leave a thousand rows a second. A statement of many rows is one step.
 _VALUES_PER_STATEMENT = 10_000
 
 _REFUSALS = {sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_MISMATCH, sqlite3.SQLITE_TOOBIG}

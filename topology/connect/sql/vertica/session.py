@@ -18,7 +18,7 @@ _BAD_DATA = ("22", "23", "54")
 _BAD_LOGIN = ("28", "3D")
 _BAD_STATEMENT = ("0A", "3F", "42")
 
-_FAILURES = (errors.Error, OSError)
+_FAILURES: tuple[type[Exception], ...] = (errors.Error, OSError)
 
 
 class Session:
@@ -78,6 +78,9 @@ class Session:
 
 def _details(error: Exception) -> tuple[str, str]:
     """The SQLSTATE and the message. At login and inside COPY, the driver has them only in its text."""
+    # When a COPY fails, the driver tries to tell the server, and that may raise an error of its own.
+    while isinstance(error.__context__, _FAILURES):
+        error = error.__context__
     found = re.search(r"Message: (.*?), Sqlstate: (\w{5})", str(error), re.DOTALL)
     if isinstance(error, errors.QueryError):
         return error.sqlstate or "", error.message or ""

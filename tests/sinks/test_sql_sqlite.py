@@ -1,0 +1,163 @@
+"""SqlInsert against what is particular to SQLite: affinity, conflict clauses, locks and a full disk."""
+
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from datetime import datetime
+from decimal import Decimal
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bolts.sinks.sql import SqlInsert
+from tests.sinks.databases import job, numbered, reasons
+from topology import Guarantee, Spout, TopologyBuilder
+from topology.connect.sql.fitting import fit_column
+from topology.connect.sql.sqlite_kinds import kind_of
+from topology.connect.sql.tables import TableColumn
+from topology.testing import Simulation, run_bolt
+
+ROWS = numbered(10)
+
+
+class OneWord(Spout):
+    """It never finishes, so a batch stays open for its whole time."""
+
+    outputs = ["id"]
+    sent = False
+
+    def next_tuple(self):
+        if not self.sent:
+            self.sent = True
+            self.emit(["word"])
+
+
+def outage(sim):
+    return sim.status().components["sink"].outage
+
+
+@pytest.mark.parametrize(
+    ("type", "kept", "refused"),
+    [
+        ("TEXT", ["007", "1.50"], []),
+        ("", ["007", 7, 1.5, b"\xff"], [2**64, float("nan")]),
+        ("STRING", ["abc", "7", 7], ["007", "1.50", " 7", "1e3", "9" * 25]),
+        ("DATETIME", ["2027-01-02 03:04:05", 1798884000], []),
+    ],
+)
+def test_affinity_rewrites_nothing(sqlite, type, kept, refused):
+    table = sqlite.create(f"id INT, v {type}")
+    result = run_bolt(SqlInsert(sqlite.url, table), [{"id": n, "v": v} for n, v in enumerate(kept + refused)])
+    assert [str(v) for _, v in sqlite.rows()] == list(map(str, kept))
+    assert len(result.dead_letters) == len(refused)
+
+
+NUMBERS = st.integers() | st.floats() | st.decimals(allow_nan=False)
+VALUES = [st.integers(), st.floats(), st.text(), st.binary(), st.booleans(), NUMBERS.map(str), st.datetimes()]
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=400)
+@given(
+    st.sampled_from(["INT", "TEXT", "BLOB", "", "REAL", "BOOLEAN", "NUMERIC", "JSON"]),
+    st.one_of(st.lists(each | st.none(), min_size=1, max_size=5) for each in [*VALUES, NUMBERS]),
+)
+def test_a_fitted_value_is_stored_as_it_is_on_the_fast_path_too(type, values):
+    column = TableColumn("v", type, kind_of(type))
+    fitted, misfits = fit_column(column, values)
+    slowly, slow_misfits = fit_column(column, [*values, Decimal(1), datetime.min])
+    assert list(fitted) == slowly[:-2]
+    assert misfits == {at: why for at, why in slow_misfits.items() if at < len(values)}
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.execute(f"CREATE TABLE t (v {type})")
+        connection.executemany("INSERT INTO t VALUES (?)", zip(fitted))
+        for (stored,), value in zip(connection.execute("SELECT v FROM t"), fitted, strict=True):
+            assert stored == value or str(stored) == value
+
+
+@pytest.mark.parametrize("clause", ["ABORT", "IGNORE", "FAIL", "ROLLBACK"])
+def test_a_conflict_clause_hides_no_row(sqlite, clause):
+    table = sqlite.create(f"id INT, k INT UNIQUE ON CONFLICT {clause}")
+    rows = [{"id": n, "k": k} for n, k in enumerate([0, 1, 2, 0, 4, 5, 5, 7])]
+    assert sorted(reasons(run_bolt(SqlInsert(sqlite.url, table), rows))) == [3, 6]
+    assert [id for id, _ in sqlite.rows()] == [0, 1, 2, 4, 5, 7]
+
+
+def test_a_row_that_makes_a_function_fail_is_a_dead_letter(sqlite):
+    table = sqlite.create("id INT, body TEXT, kind TEXT AS (json_extract(body, '$.kind')) STORED")
+    result = run_bolt(
+        SqlInsert(sqlite.url, table), [{"id": 0, "body": "{"}, {"id": 1, "body": {"kind": "a"}}]
+    )
+    assert "malformed JSON" in reasons(result)[0]
+    assert sqlite.rows() == [(1, '{"kind":"a"}', "a")]
+
+
+def test_one_bad_row_in_a_hundred_costs_one_commit(sqlite):
+    def commits():
+        return int.from_bytes(sqlite.path.read_bytes()[24:28])  # The file's change counter.
+
+    table, before = sqlite.create("id INT, k INT UNIQUE"), commits()
+    rows = [{"id": n, "k": 0 if n % 100 == 50 else n} for n in range(100_000)]
+    result = run_bolt(SqlInsert(sqlite.url, table, batch_size=100_000, batch_seconds=60), rows)
+    assert sorted(reasons(result)) == list(range(50, 100_000, 100))
+    assert (len(sqlite.rows()), commits() - before) == (99_000, 1)
+
+
+@pytest.mark.parametrize("guarantee", Guarantee)
+@pytest.mark.parametrize("lock", ["BEGIN EXCLUSIVE", "BEGIN IMMEDIATE", "BEGIN; SELECT * FROM t"])
+def test_a_locked_file_is_an_outage(sqlite, lock, guarantee):
+    sink = SqlInsert(f"{sqlite.url}?timeout=0.01", sqlite.create("id INT"))
+    with closing(sqlite3.connect(sqlite.path, isolation_level=None)) as other:
+        other.executescript(lock)
+        with Simulation(job(sink, ROWS, guarantee=guarantee, max_attempts=1)) as sim:
+            sim.advance(60)
+            assert "locked" in outage(sim) and sim.emitted("sink") == []
+            other.rollback()
+            sim.run()
+    assert sqlite.rows() == ROWS
+
+
+@pytest.mark.parametrize("guarantee", Guarantee)
+def test_a_full_disk_is_an_outage(sqlite, monkeypatch, guarantee):
+    def connect_with_quota(*args, connect=sqlite3.connect, **options):
+        connection = connect(*args, **options)
+        if sqlite.path.name in str(args[0]):
+            connection.execute("PRAGMA max_page_count = 2")  # Past it, SQLite fails as on a full disk.
+        return connection
+
+    rows = [("x" * 5000,)] * 3
+    sink = SqlInsert(sqlite.url, sqlite.create("id TEXT"))
+    with monkeypatch.context() as quota:
+        quota.setattr(sqlite3, "connect", connect_with_quota)
+        with Simulation(job(sink, rows, guarantee=guarantee, max_attempts=1)) as sim:
+            sim.advance(60)
+            assert "disk is full" in outage(sim)
+            quota.undo()
+            sim.run()
+    assert sqlite.rows() == rows
+
+
+def test_a_column_that_is_changed_meanwhile_is_read_again(sqlite):
+    sink = SqlInsert(sqlite.url, sqlite.create("id INT"), batch_seconds=10)
+    builder = TopologyBuilder("altered")
+    builder.set_spout("rows", OneWord())
+    builder.set_bolt("sink", sink).shuffle_grouping("rows")
+    with Simulation(builder.create_topology()) as sim:
+        sim.advance(1)
+        sqlite.run("DROP TABLE t")
+        sqlite.create("id TEXT")
+        sim.advance(20)
+    assert sqlite.rows() == [("word",)]
+
+
+def test_several_processes_write_to_one_file(sqlite):
+    sqlite.create("id INT")
+    code = (
+        "import sys; from bolts.sinks.sql import SqlInsert; from topology.testing import run_bolt;"
+        "rows = [{'id': n} for n in range(int(sys.argv[2]), 9000, 3)];"
+        "run_bolt(SqlInsert(sys.argv[1], 't', batch_size=50), rows)"
+    )
+    writers = [subprocess.Popen([sys.executable, "-c", code, sqlite.url, str(n)]) for n in range(3)]
+    assert [writer.wait() for writer in writers] == [0, 0, 0]
+    assert sorted(sqlite.rows()) == numbered(9000)
