@@ -1,5 +1,6 @@
 """Real Apache Kafka: one KRaft node on loopback. `python -m tests.support.kafka` fetches its jars."""
 
+import re
 import shutil
 import socket
 import subprocess
@@ -69,7 +70,7 @@ class KafkaBroker:
         formatting = self._spawn(
             "kafka.tools.StorageTool", "format", "--cluster-id=topology-test-cluster0", "-c"
         )
-        assert formatting.wait() == 0, self.log()
+        assert formatting.wait() == 0, self._complaints()
 
     def __enter__(self):
         try:
@@ -86,9 +87,9 @@ class KafkaBroker:
     def start(self):
         """Returns once topics and groups are served. After `stop`, it has the same ports and data."""
         self._process = self._spawn("kafka.Kafka")
-        wait_until(self._listening, self.log, patience=120)
+        wait_until(self._listening, self._complaints, patience=120)
         self.admin = AdminClient(self.client_settings())
-        wait_until(self._serving_groups, self.log, patience=120)
+        wait_until(self._serving_groups, self._complaints, patience=120)
 
     def stop(self):
         """As a crash would."""
@@ -102,7 +103,7 @@ class KafkaBroker:
         self.start()
 
     def log(self):
-        return "Kafka, whose log ends:\n" + (self.home / "log").read_text()[-3000:]
+        return (self.home / "log").read_text()
 
     def client_settings(self, more=()):
         return {"bootstrap.servers": self.servers, "enable.metrics.push": False, "log_level": 2, **dict(more)}
@@ -126,7 +127,7 @@ class KafkaBroker:
         return sorted(self.admin.list_topics(topic, timeout=30).topics[topic].partitions)
 
     def produce(self, topic, values, partition=None, keys=None):
-        """Returns once all are stored. With no `partition`, record n goes to partition n modulo their count."""
+        """Returns once all are stored. With no `partition`, they are dealt to the partitions in turn."""
         failures = []
         settings = {
             "enable.idempotence": True,
@@ -180,8 +181,11 @@ class KafkaBroker:
             command = [*self._java, *arguments, self.home / "server.properties"]
             return subprocess.Popen(command, stdout=log, stderr=log)
 
+    def _complaints(self):
+        return "Kafka, which logged:\n" + "\n".join(re.findall(".*(?:ERROR|Exception).*", self.log())[-10:])
+
     def _listening(self):
-        assert self._process.poll() is None, self.log()
+        assert self._process.poll() is None, self._complaints()
         host, port = self.servers.split(":")
         with socket.socket() as probe:
             return probe.connect_ex((host, int(port))) == 0

@@ -1,0 +1,78 @@
+"""Records a task's positions: first with the job, which resumes from them, then with the consumer group."""
+
+import time
+from collections.abc import Mapping
+from concurrent.futures import Future, wait
+
+from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient
+
+from spouts.kafka.starts import position_key
+from spouts.kafka.subscription import Partition
+from spouts.kafka.survey import REQUEST_SECONDS, checked
+from topology.api.context import Positions
+from topology.api.errors import BadSetting, Unavailable
+from topology.connect.kafka import failure
+
+
+class Commits:
+    """One request is under way at a time, so that an older one never overtakes a newer."""
+
+    def __init__(self, admin: AdminClient, group: str, saved: Positions) -> None:
+        self._admin = admin
+        self._group = group
+        self._saved = saved
+        self._confirmed: dict[Partition, int] = {}
+        self._sent: dict[Partition, int] = {}
+        self._request: Future[ConsumerGroupTopicPartitions] | None = None
+        self._error: KafkaError | None = None
+
+    def send(self, positions: Mapping[Partition, int]) -> None:
+        """Does not wait for Kafka, and raises if its latest answer was a failure."""
+        self._collect(patience=0)
+        if behind := self._unconfirmed(positions):
+            # This comes first because it fails for a worker that has been replaced.
+            self._saved.save({position_key(partition): offset for partition, offset in behind.items()})
+            self._request = self._request or self._ask(behind)
+            if self._error:
+                raise self._failure(self._error)
+
+    def confirm(self, positions: Mapping[Partition, int], patience: float) -> None:
+        """Returns only when Kafka has the positions."""
+        deadline = time.monotonic() + patience
+        self.send(positions)
+        while self._unconfirmed(positions):
+            if not self._collect(deadline - time.monotonic()):
+                raise Unavailable(f"Kafka has not confirmed a commit for the group {self._group!r}.")
+            self.send(positions)
+
+    def _unconfirmed(self, positions: Mapping[Partition, int]) -> dict[Partition, int]:
+        return dict(positions.items() - self._confirmed.items())
+
+    def _ask(self, positions: dict[Partition, int]) -> Future[ConsumerGroupTopicPartitions]:
+        self._sent = positions
+        offsets = [TopicPartition(each.topic, each.number, offset) for each, offset in positions.items()]
+        commit = [ConsumerGroupTopicPartitions(self._group, offsets)]
+        return self._admin.alter_consumer_group_offsets(commit, request_timeout=REQUEST_SECONDS)[self._group]
+
+    def _collect(self, patience: float) -> bool:
+        """Whether an answer came."""
+        if not (self._request and wait([self._request], patience).done):
+            return False
+        request, self._request = self._request, None
+        try:
+            checked(request.result())
+        except KafkaException as failed:
+            (self._error,) = failed.args
+        else:
+            self._error = None
+            self._confirmed.update(self._sent)
+        return True
+
+    def _failure(self, error: KafkaError) -> BadSetting | Unavailable:
+        what = f"cannot commit for the group {self._group!r}"
+        if error.code() == KafkaError.UNKNOWN_MEMBER_ID:
+            return Unavailable(
+                f"{what} while other consumers are subscribed in it. Stop them, or use another."
+            )
+        return failure(what, error)

@@ -1,0 +1,104 @@
+"""The consumer, which fetches the partitions that it is given. It never joins its group."""
+
+from collections.abc import Iterable
+from itertools import compress
+from logging import Logger
+from operator import not_
+from typing import Any
+
+from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
+
+from spouts.kafka.offsets import Cursor
+from spouts.kafka.records import Records, track
+from spouts.kafka.subscription import Partition
+from topology.api.errors import BadSetting
+from topology.connect.kafka import ClientSettings, is_refusal
+
+SETTINGS = {
+    "enable.auto.commit": False,
+    "enable.auto.offset.store": False,
+    "auto.offset.reset": "error",
+    # Reaching the end is the only news of a transaction's last marker.
+    "enable.partition.eof": True,
+    # A record costs the queue some 300 bytes beside its own, so its count is bounded as well as its size.
+    "queued.min.messages": 50_000,
+    "queued.max.messages.kbytes": 16_384,
+    "fetch.max.bytes": 2 * 1024 * 1024,
+    # With the default, a full queue stops fetching for a second, and a fast topology mostly waits.
+    "fetch.queue.backoff.ms": 10,
+    # Without this, each failed reconnection is logged. The client's own log has one in 30 seconds.
+    "error_cb": lambda _: None,
+}
+OUT_OF_RANGE = {KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION}
+UNREADABLE = {KafkaError._BAD_MSG, KafkaError._BAD_COMPRESSION, KafkaError._NOT_IMPLEMENTED}
+
+
+class Fetcher:
+    def __init__(
+        self, client: ClientSettings, group: str, log: Logger, only_topic: str | None, keep_tombstones: bool
+    ) -> None:
+        self.out_of_range: set[Partition] = set()
+        """Partitions that were stopped because their next offset is not in the log."""
+        self._consumer = client.connect(Consumer, {**SETTINGS, "group.id": group, "logger": log})
+        self._cursors: dict[tuple[str, int], Cursor] = {}
+        self._log = log
+        self._only_topic = only_topic
+        self._keep_tombstones = keep_tombstones
+
+    @property
+    def partitions(self) -> set[Partition]:
+        return {cursor.partition for cursor in self._cursors.values()}
+
+    def start(self, cursors: Iterable[Cursor]) -> None:
+        starts = []
+        for cursor in cursors:
+            topic, number, _ = cursor.partition
+            self._cursors[topic, number] = cursor
+            self.out_of_range.discard(cursor.partition)
+            starts.append(TopicPartition(topic, number, cursor.progress.next_offset))
+        if starts:
+            self._consumer.incremental_assign(starts)
+
+    def stop(self, partitions: Iterable[Partition]) -> None:
+        """Also discards what was fetched from them and not yet read."""
+        for topic, number, _ in partitions:
+            del self._cursors[topic, number]
+            self._consumer.incremental_unassign([TopicPartition(topic, number)])
+
+    def read(self, limit: int) -> Records | None:
+        """Takes what has been fetched, without waiting."""
+        messages = self._consume(limit)
+        notices: list[Message] = []
+        if any(errors := list(map(Message.error, messages))):
+            notices, messages = list(compress(messages, errors)), list(compress(messages, map(not_, errors)))
+        records = (
+            track(messages, self._cursors, self._only_topic, self._keep_tombstones) if messages else None
+        )
+        for notice in notices:
+            self._heed(notice)
+        return records
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    def _consume(self, limit: int) -> list[Message]:
+        try:
+            return self._consumer.consume(limit, 0)
+        except Exception:
+            # A callback among the user's settings raised, and the client dropped the messages in hand.
+            cursors = list(self._cursors.values())
+            self.stop(self.partitions)
+            self.start(cursors)
+            raise
+
+    def _heed(self, notice: Any) -> None:
+        error, cursor = notice.error(), self._cursors.get((notice.topic(), notice.partition()))
+        if cursor and error.code() == KafkaError._PARTITION_EOF:
+            cursor.skip_to(notice.offset())
+        elif cursor and error.code() in OUT_OF_RANGE:
+            self.stop([cursor.partition])
+            self.out_of_range.add(cursor.partition)
+        elif error.code() in UNREADABLE or is_refusal(error):
+            raise BadSetting(f"cannot read {cursor.partition if cursor else 'from Kafka'}: {error.str()}")
+        else:
+            self._log.warning("Kafka: %s", error.str())

@@ -1,0 +1,144 @@
+"""The spout itself: its arguments, and what it does at each of the engine's calls."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, cast
+
+from spouts.kafka.assignment import Assignment
+from spouts.kafka.commits import Commits
+from spouts.kafka.fetcher import Fetcher
+from spouts.kafka.records import FIELDS
+from spouts.kafka.scout import Scout
+from spouts.kafka.starts import FirstOffset
+from spouts.kafka.subscription import Subscription, Topics, check_topics
+from topology.api.components import Contents, Spout
+from topology.api.config import Guarantee, require_seconds
+from topology.api.context import Context
+from topology.api.errors import GraphError, Unavailable, suggest
+from topology.connect.kafka import ClientSettings
+from topology.connect.settings import expand
+
+MAX_READ = 2000
+"""Larger reads are slower, as their messages outgrow the processor's cache."""
+PATIENCE = 2.0
+"""The longest, in seconds, that one call waits for the cluster."""
+
+COMMITS_FOLLOW_ACKS = "The spout commits a record when it is finished. Leave this setting out."
+RESERVED = {
+    "enable.auto.commit": COMMITS_FOLLOW_ACKS,
+    "auto.commit.enable": COMMITS_FOLLOW_ACKS,
+    "enable.auto.offset.store": COMMITS_FOLLOW_ACKS,
+    "auto.commit.interval.ms": "Use commit_seconds=.",
+    "auto.offset.reset": "Use first_offset=.",
+    "group.id": "Use group=.",
+    "enable.partition.eof": "The spout needs it on. Leave this setting out.",
+}
+
+
+class KafkaSpout(Spout):
+    """Reads a topic, a list of topics, or all whose whole name matches a compiled pattern.
+
+    Partitions are dealt to tasks by index. `group` only holds commits, and is "topology.component" unless
+    given. `settings` are librdkafka's. Tombstones are skipped, or with `tombstones=True` have the value None.
+    """
+
+    outputs = FIELDS
+    tick_seconds = 0.1
+
+    def __init__(
+        self,
+        servers: str | Sequence[str],
+        topic: Topics,
+        group: str | None = None,
+        *,
+        first_offset: FirstOffset = FirstOffset.UNCOMMITTED_EARLIEST,
+        commit_seconds: float = Spout.commit_seconds,
+        tombstones: bool = False,
+        settings: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._client = ClientSettings("KafkaSpout", servers, settings, RESERVED)
+        check_topics(topic)
+        require_seconds("KafkaSpout: commit_seconds", commit_seconds)
+        if group is not None and not (isinstance(group, str) and group):
+            raise GraphError(f"KafkaSpout: group must be a name, not {group!r}.")
+        if not isinstance(first_offset, FirstOffset):
+            hint = suggest(f"FirstOffset.{first_offset}", map(str, FirstOffset))
+            raise GraphError(f"KafkaSpout: first_offset must be a FirstOffset, not {first_offset!r}. {hint}")
+        if not isinstance(tombstones, bool):
+            raise GraphError(f"KafkaSpout: tombstones must be True or False, not {tombstones!r}.")
+        self.commit_seconds = commit_seconds
+        self._topics = topic
+        self._group = group
+        self._first_offset = first_offset
+        self._tombstones = tombstones
+
+    def open(self, context: Context) -> None:
+        self._context = context
+        group = expand(self._group or f"{context.topology}.{context.component}")
+        subscription = Subscription(self._topics, context.task_index, context.task_count)
+        # The scout outlasts a failed `open`, so that a slow cluster is not dialled afresh each time.
+        if not hasattr(self, "_scout"):
+            self._scout = Scout(self._client, subscription, group, context)
+        survey = self._scout.first_survey(PATIENCE)
+        self._commits = Commits(self._scout.admin, group, context.positions)
+        self._commit_due = context.clock() + self.commit_seconds
+        self._fetcher = Fetcher(self._client, group, context.log, subscription.only_topic, self._tombstones)
+        self._assignment = Assignment(context, self._first_offset, self._fetcher)
+        context.gauges.update(expired=0, tombstones=0)
+        try:
+            self._assignment.follow(survey)
+        except Exception:
+            self._fetcher.close()
+            raise
+        context.gauges["lag"] = self._assignment.lag
+
+    def next_tuple(self) -> None:
+        if records := self._fetcher.read(min(self.wanted, MAX_READ)):
+            self._context.gauges["tombstones"] += records.skipped_tombstones
+            if len(records.ids):
+                self.emit_columns(
+                    records.columns, cast(Sequence[int], records.ids), contents=Contents.SCALARS
+                )
+        elif self._scout.outage:
+            raise Unavailable(self._scout.outage)
+
+    def ack(self, id: int) -> None:
+        self.ack_many([id])
+
+    def ack_many(self, ids: Sequence[int]) -> None:
+        self._assignment.cursors.finished(ids)
+
+    def position(self, id: int) -> str:
+        return self._assignment.cursors.describe(int(id))
+
+    def commit(self) -> None:
+        self._commit(confirmed=self._context.config.guarantee is Guarantee.AT_MOST_ONCE)
+
+    def tick(self) -> None:
+        """Does what no ack prompts, and goes on while the spout is paused."""
+        self._scout.patrol(self._assignment)
+        self._context.gauges["lag"] = self._assignment.lag
+        if self._context.clock() >= self._commit_due:
+            with suppress(Unavailable):  # The next tick tries again.
+                self._commit(confirmed=False)
+
+    def deactivate(self) -> None:
+        self._commit_due = self._context.clock()
+
+    def close(self) -> None:
+        try:
+            self._commit(confirmed=True)
+        except Unavailable as outage:
+            self._context.log.warning("the last commit may be missing: %s", outage)
+        finally:
+            self._scout.close()
+            self._fetcher.close()
+
+    def _commit(self, *, confirmed: bool) -> None:
+        self._commit_due = self._context.clock() + self.commit_seconds
+        if self._context.dry_run:
+            return
+        if confirmed:
+            self._commits.confirm(self._assignment.positions, PATIENCE)
+        else:
+            self._commits.send(self._assignment.positions)

@@ -1,0 +1,125 @@
+"""Asks the cluster what there is to read. These calls block, so they are not made on the spout's thread."""
+
+from dataclasses import dataclass
+
+from confluent_kafka import (
+    ConsumerGroupTopicPartitions,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    TopicCollection,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient, ClusterMetadata, OffsetSpec  # type: ignore[attr-defined]
+
+from spouts.kafka.starts import Extent
+from spouts.kafka.subscription import INTERNAL_TOPICS, Partition, Subscription
+from topology.api.errors import suggest
+from topology.connect.kafka import is_refusal
+
+REQUEST_SECONDS = 4.0
+MAX_TOPICS_SHOWN = 20
+EARLIEST, LATEST = OffsetSpec.earliest(), OffsetSpec.latest()  # type: ignore[no-untyped-call]
+
+
+@dataclass(frozen=True)
+class Survey:
+    existing: list[Partition]
+    """Every partition of the subscribed topics, whichever task reads it."""
+    extents: dict[Partition, Extent]
+    """For those of this task's partitions whose leader answered."""
+    committed: dict[Partition, int]
+    out_of_range: frozenset[Partition]
+    """The partitions that were already out of range when the survey began."""
+    problems: list[str]
+    """A sentence on each topic that is missing, and each of this task's partitions that did not answer."""
+
+
+class Surveyor:
+    def __init__(self, admin: AdminClient, subscription: Subscription, group: str) -> None:
+        self._admin = admin
+        self._subscription = subscription
+        self._group = group
+
+    def survey(self, begun: frozenset[Partition], out_of_range: frozenset[Partition]) -> Survey:
+        """Commits are looked up only for partitions not yet `begun`. Raises `KafkaException`."""
+        names = self._subscription.names or self._subscription.matching(self._metadata().topics)
+        topics = {name: self._partitions(name) for name in names}
+        existing = [partition for partitions in topics.values() for partition in partitions]
+        own = list(filter(self._subscription.owns, existing))
+        firsts, ends = self._offsets(own, EARLIEST), self._offsets(own, LATEST)
+        extents = {each: Extent(firsts[each], ends[each]) for each in own if each in firsts and each in ends}
+        committed = self._committed([each for each in own if each not in begun])
+        silent = [f"the leader of {each} does not answer." for each in own if each not in extents]
+        return Survey(existing, extents, committed, out_of_range, self._explain_missing(topics) + silent)
+
+    def _metadata(self, topic: str | None = None) -> ClusterMetadata:
+        return self._admin.list_topics(topic, timeout=REQUEST_SECONDS)
+
+    def _partitions(self, name: str) -> list[Partition]:
+        cluster = self._metadata(name)
+        topic = cluster.topics[name]
+        if topic.error and topic.error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+            raise KafkaException(topic.error)
+        if not topic.partitions:
+            return []
+        topic_id = self._topic_id(name, str(cluster.cluster_id))
+        return [Partition(name, number, topic_id) for number in sorted(topic.partitions)]
+
+    def _topic_id(self, name: str, cluster_id: str) -> str:
+        if cluster_id.startswith("mockCluster"):
+            return cluster_id  # librdkafka's embedded broker neither describes topics nor deletes them.
+        requests = self._admin.describe_topics(TopicCollection([name]), request_timeout=REQUEST_SECONDS)
+        return str(requests[name].result().topic_id)
+
+    def _offsets(self, partitions: list[Partition], which: OffsetSpec) -> dict[Partition, int]:
+        """Leaves out a partition that has no leader, so that it does not hold up the others."""
+        if not partitions:
+            return {}
+        asked = {TopicPartition(each.topic, each.number): each for each in partitions}
+        requests = self._admin.list_offsets(
+            dict.fromkeys(asked, which),
+            isolation_level=IsolationLevel.READ_COMMITTED,
+            request_timeout=REQUEST_SECONDS,
+        )
+        offsets = {}
+        for key, request in requests.items():
+            try:
+                offsets[asked[key]] = request.result().offset
+            except KafkaException as failed:
+                if is_refusal(failed.args[0]):
+                    raise
+        return offsets
+
+    def _committed(self, partitions: list[Partition]) -> dict[Partition, int]:
+        if not partitions:
+            return {}
+        asked = {TopicPartition(each.topic, each.number): each for each in partitions}
+        query = [ConsumerGroupTopicPartitions(self._group, list(asked))]
+        request = self._admin.list_consumer_group_offsets(query, request_timeout=REQUEST_SECONDS)[self._group]
+        return {asked[each]: each.offset for each in checked(request.result()) if each.offset >= 0}
+
+    def _explain_missing(self, topics: dict[str, list[Partition]]) -> list[str]:
+        if topics and all(topics.values()):
+            return []
+        known = sorted(set(self._metadata().topics) - INTERNAL_TOPICS)
+        if pattern := self._subscription.pattern:
+            none = f"no topic's whole name matches {pattern.pattern!r}. {_hint(pattern.pattern, known)}"
+            return [] if topics else [none]
+        absent = [name for name, partitions in topics.items() if not partitions]
+        return [f"the topic {name!r} does not exist. {_hint(name, known)}" for name in absent]
+
+
+def _hint(name: str, known: list[str]) -> str:
+    hint = suggest(name, known)
+    too_long = len(known) > MAX_TOPICS_SHOWN and hint.startswith("Known")
+    return f"None of the {len(known):,} topics has a name like it." if too_long else hint
+
+
+def checked(answer: ConsumerGroupTopicPartitions) -> list[TopicPartition]:
+    """A request about a group can succeed as a whole and still fail for a partition."""
+    partitions = answer.topic_partitions or []
+    for partition in partitions:
+        if partition.error:
+            raise KafkaException(partition.error)
+    return partitions
