@@ -34,13 +34,15 @@ class _RowMaker(ColumnBolt):
         return set(map(type, rows)) <= {tuple, list} and set(map(len, rows)) <= {len(self.outputs)}
 
     def _checked(self, row: Any) -> Row:
+        if isinstance(row, np.ndarray):
+            row = row.tolist()
         if isinstance(row, Mapping):
             slip = "Give the values alone, in that order."
         elif row is None:
             slip = "Is a return missing?"
         elif isinstance(row, _TEXT) or not isinstance(row, Iterable):
             slip = "Put even a single value in a list, as in [value]."
-        elif not isinstance(row, Sequence | Tuple | np.ndarray):
+        elif not isinstance(row, Sequence | Tuple):
             slip = "Give a list or a tuple."
         elif len(row) != len(self.outputs):
             slip = f"That is {len(row)} values, not {len(self.outputs)}."

@@ -4,25 +4,24 @@ import inspect
 import reprlib
 import zlib
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence, Set
-from contextlib import closing, suppress
+from contextlib import closing
 from itertools import compress
-from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
 
 from spouts.feed import Feed
 from spouts.numbered import START_AFRESH, NumberedSpout, Share, Witness
+from spouts.rows import columns_of
 from topology.api.checks import streams_of
 from topology.api.components import Contents
 from topology.api.errors import BadSetting, GraphError
-from topology.api.tuples import Column, Tuple
+from topology.api.tuples import Column
 
 Source = Iterable[Any] | Callable[[], Iterable[Any]]
 
 _CHUNK_ROWS = 8192
 _TEXT = (str, bytes, bytearray, memoryview)
-_ROW_TYPES = (list, tuple, Mapping, Tuple, np.ndarray)
 
 # Unlike repr, it sorts sets, whose order differs from one process to the next.
 _STABLE = reprlib.Repr()
@@ -72,10 +71,12 @@ class IterableSpout(NumberedSpout):
                 "Give IterableSpout a function that returns the rows."
             )
         self._rows.started = True
-        feed = Feed(lambda: _rows_of(source), self._context.wake, min(self.wanted, _CHUNK_ROWS))
+        feed = Feed(lambda: _rows_of(source), self._context.wake, self.wanted)
         try:
-            while (rows := feed.take(min(self.wanted, _CHUNK_ROWS))) is not None:
+            while (rows := feed.take(room := self.wanted)) is not None:
                 yield rows
+                if 0 < len(rows) < room:
+                    yield []  # Ends the turn, so that these rows leave before any wait for more.
         finally:
             feed.stop()
         if feed.error:
@@ -87,7 +88,7 @@ class IterableSpout(NumberedSpout):
             if not rows:
                 yield
                 continue
-            columns = _columns(rows, self._fields, first)
+            columns = columns_of(rows, self._fields, first)
             # Rows that begin otherwise, such as live readings, are a new source with no bookmarks.
             share = share or self._share(f"rows that begin with {_checksum(columns, 0):08x}", tasks)
             _require_unchanged(share, columns, first)
@@ -127,31 +128,6 @@ def _slices(rows: Sequence[Any]) -> Iterator[Sequence[Any]]:
     while chunk := rows[start : start + _CHUNK_ROWS]:
         yield chunk
         start += len(chunk)
-
-
-def _columns(rows: Sequence[Any], fields: Sequence[str], first: int) -> list[Column]:
-    types = set(map(type, rows))
-    if len(fields) == 1 and not any(issubclass(each, _ROW_TYPES) for each in types):
-        return [list(rows)]
-    if (types <= {list, tuple} or types == {dict}) and set(map(len, rows)) == {len(fields)}:
-        with suppress(KeyError):
-            keys = fields if types == {dict} else range(len(fields))
-            return [list(map(itemgetter(key), rows)) for key in keys]
-    values = [_values(row, fields, number) for number, row in enumerate(rows, first)]
-    return [list(column) for column in zip(*values, strict=True)]
-
-
-def _values(row: Any, fields: Sequence[str], number: int) -> Sequence[Any]:
-    if isinstance(row, Mapping):
-        if row.keys() == set(fields):
-            return [row[field] for field in fields]
-    elif len(values := list(row) if isinstance(row, _ROW_TYPES) else [row]) == len(fields):
-        return values
-    slip = "Name its fields with outputs=, or wrap it as [row] to emit it whole." if len(fields) == 1 else ""
-    raise BadSetting(
-        f"row {number} is {reprlib.repr(row)}, which does not fit the fields {list(fields)}. "
-        f"{slip or 'A row is a list, a tuple or a dict, with one value for each.'}"
-    )
 
 
 def _checksum(columns: Sequence[Column], at: int) -> int:

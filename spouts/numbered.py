@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from topology.api.components import Contents, Spout
 from topology.api.context import Context
+from topology.api.errors import BadSetting, EmitError
 from topology.api.tuples import Column
 from topology.connect.progress import Offsets, Progress
 
@@ -128,7 +129,10 @@ class NumberedSpout(Spout):
             part = slice(start, start + self.wanted)
             share.progress.emitted(numbers[part], int(numbers[part][-1]) + 1)
             ids: Any = numbers[part] | (share.index << _NUMBER_BITS)
-            self.emit_columns([column[part] for column in columns], ids, contents=contents)
+            try:
+                self.emit_columns([column[part] for column in columns], ids, contents=contents)
+            except EmitError as error:
+                raise BadSetting(str(error)) from error  # A restart would only meet the same record.
             start = part.stop
             yield
 

@@ -1,11 +1,9 @@
 """The bolt that parses JSON payloads."""
 
 from collections.abc import Mapping, Sequence
-from datetime import date, datetime
 from functools import cached_property
 from itertools import repeat
 from operator import is_
-from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -18,9 +16,9 @@ from topology.api.columns import ColumnBolt, Transformed
 from topology.api.components import Contents, Outputs
 from topology.api.errors import BadRecord, GraphError, suggest
 from topology.api.tuples import Column, Rows, Stream
+from topology.engine.codec import SCALARS
 
 _ANYTHING = Decoder()
-_SCALAR_TYPES = {NoneType, bool, int, float, str, bytes, datetime, date}
 
 
 class ParseJson(ColumnBolt):
@@ -65,7 +63,7 @@ class ParseJson(ColumnBolt):
         return RecordReader(self._schema) if self._schema else None
 
     def _contents(self, kept: Sequence[Column]) -> Contents:
-        if not all(set(map(type, column)) <= _SCALAR_TYPES for column in kept):
+        if not all(SCALARS.issuperset(map(type, column)) for column in kept):
             return Contents.ANY
         if self._schema and all(kind.is_scalar for kind in self._schema.values()):
             return Contents.SCALARS

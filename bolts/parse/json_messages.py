@@ -101,6 +101,8 @@ def _explain(data: bytes, fault: msgspec.DecodeError) -> str:
         msgspec.json.decode(data, type=msgspec.Raw)
     except msgspec.DecodeError as malformed:
         offset = re.search(r"\(byte (\d+)\)", str(malformed))
+        if data.strip() in (b"[", b"{"):
+            return "the message is a lone bracket, as from an indented file. Put each record on one line."
         if not offset:
             return f"the message is cut short {_place(data, len(data))}."
         at = int(offset[1])

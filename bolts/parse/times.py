@@ -14,6 +14,12 @@ UNITS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _COUNT = re.compile(r"-?\d{1,20}(\.\d+)?([eE][-+]?\d{1,2})?")
+# Stricter than datetime.fromisoformat, which reads "2027-01-02-10-15" as ten o'clock at the offset -15:00.
+_DAY_AND_TIME = re.compile(
+    r"(?P<day>\d{8}|\w+\W{1,2}\w+?\W{1,2}\d+)"
+    r"([T ](?P<time>\d\d:?\d\d(:?\d\d([.,]\d+)?)?) ?(?P<offset>Z|[-+]\d\d(:?\d\d)?)?)?"
+)
+_UNMISTAKABLE_DAYS = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 
 
 def is_format(format: str) -> bool:
@@ -39,10 +45,11 @@ def to_datetime(text: str, format: str | None = None) -> datetime:
     # msgspec goes first because it also reads whole columns, and the two round nanoseconds differently.
     with suppress(ValueError, msgspec.ValidationError):
         return msgspec.convert(text, datetime)
-    try:
-        return datetime.fromisoformat(text)
-    except ValueError:
-        raise ValueError('is not an ISO 8601 time. Give the schema its format, as in "%d/%m/%Y"') from None
+    if parts := _DAY_AND_TIME.fullmatch(text):
+        with suppress(ValueError):
+            clock = time.fromisoformat(parts["time"] + (parts["offset"] or "")) if parts["time"] else time.min
+            return datetime.combine(_day(parts["day"]), clock)
+    raise ValueError('is not an ISO 8601 time. Give the schema its format, as in "%d/%m/%Y"')
 
 
 def to_date(text: str, format: str | None = None) -> date:
@@ -59,6 +66,16 @@ def from_whole_counts(counts: Sequence[int], unit: str | None) -> list[datetime]
         raise ValueError("the units differ")
     microseconds = np.array(counts, np.int64).view(f"timedelta64[{found}]").astype("timedelta64[us]")
     return list(map(_EPOCH.__add__, microseconds.tolist()))
+
+
+def _day(text: str) -> date:
+    with suppress(ValueError):
+        return date.fromisoformat(text)
+    words = " ".join(re.findall(r"\w+", text))
+    for format in _UNMISTAKABLE_DAYS:
+        with suppress(ValueError):
+            return datetime.strptime(words, format).date()
+    raise ValueError("the day and the month cannot be told apart")
 
 
 def _from_count(count: Decimal, unit: str | None) -> datetime:
