@@ -5,11 +5,10 @@ from collections.abc import Mapping
 from concurrent.futures import Future, wait
 
 from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicPartition
-from confluent_kafka.admin import AdminClient
 
+from spouts.kafka.admin import REQUEST_SECONDS, Admin, checked
 from spouts.kafka.starts import position_key
 from spouts.kafka.subscription import Partition
-from spouts.kafka.survey import REQUEST_SECONDS, checked
 from topology.api.context import Positions
 from topology.api.errors import BadSetting, Unavailable
 from topology.connect.kafka import failure
@@ -18,9 +17,10 @@ from topology.connect.kafka import failure
 class Commits:
     """One request is under way at a time, so that an older one never overtakes a newer."""
 
-    def __init__(self, admin: AdminClient, group: str, saved: Positions) -> None:
+    def __init__(self, admin: Admin, group: str, saved: Positions) -> None:
         self._admin = admin
         self._group = group
+        self._cannot = f"cannot commit for the group {group!r} to {admin.cluster}"
         self._saved = saved
         self._confirmed: dict[Partition, int] = {}
         self._sent: dict[Partition, int] = {}
@@ -43,17 +43,17 @@ class Commits:
         self.send(positions)
         while self._unconfirmed(positions):
             if not self._collect(deadline - time.monotonic()):
-                raise Unavailable(f"Kafka has not confirmed a commit for the group {self._group!r}.")
+                raise Unavailable(f"{self._cannot}: it does not answer.")
             self.send(positions)
 
     def _unconfirmed(self, positions: Mapping[Partition, int]) -> dict[Partition, int]:
         return dict(positions.items() - self._confirmed.items())
 
     def _ask(self, positions: dict[Partition, int]) -> Future[ConsumerGroupTopicPartitions]:
-        self._sent = positions
+        self._sent, self._asked = positions, self._admin.client
         offsets = [TopicPartition(each.topic, each.number, offset) for each, offset in positions.items()]
         commit = [ConsumerGroupTopicPartitions(self._group, offsets)]
-        return self._admin.alter_consumer_group_offsets(commit, request_timeout=REQUEST_SECONDS)[self._group]
+        return self._asked.alter_consumer_group_offsets(commit, request_timeout=REQUEST_SECONDS)[self._group]
 
     def _collect(self, patience: float) -> bool:
         """Whether an answer came."""
@@ -64,15 +64,13 @@ class Commits:
             checked(request.result())
         except KafkaException as failed:
             (self._error,) = failed.args
+            self._admin.recover_from(failed.args[0])
         else:
             self._error = None
             self._confirmed.update(self._sent)
         return True
 
     def _failure(self, error: KafkaError) -> BadSetting | Unavailable:
-        what = f"cannot commit for the group {self._group!r}"
         if error.code() == KafkaError.UNKNOWN_MEMBER_ID:
-            return Unavailable(
-                f"{what} while other consumers are subscribed in it. Stop them, or use another."
-            )
-        return failure(what, error)
+            return Unavailable(f"{self._cannot}: other consumers are subscribed in it. Use another group.")
+        return failure(self._cannot, error)

@@ -26,7 +26,7 @@ SETTINGS = {
     "fetch.max.bytes": 2 * 1024 * 1024,
     # With the default, a full queue stops fetching for a second, and a fast topology mostly waits.
     "fetch.queue.backoff.ms": 10,
-    # Without this, each failed reconnection is logged. The client's own log has one in 30 seconds.
+    # Without this, each failed connection is logged a second time.
     "error_cb": lambda _: None,
 }
 OUT_OF_RANGE = {KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION}
@@ -39,7 +39,7 @@ class Fetcher:
     ) -> None:
         self.out_of_range: set[Partition] = set()
         """Partitions that were stopped because their next offset is not in the log."""
-        self._consumer = client.connect(Consumer, {**SETTINGS, "group.id": group, "logger": log})
+        self._consumer = client.connect(Consumer, {**SETTINGS, "group.id": group}, log)
         self._cursors: dict[tuple[str, int], Cursor] = {}
         self._log = log
         self._only_topic = only_topic
@@ -67,7 +67,7 @@ class Fetcher:
 
     def read(self, limit: int) -> Records | None:
         """Takes what has been fetched, without waiting."""
-        messages = self._consume(limit)
+        messages = self._consumer.consume(limit, 0)
         notices: list[Message] = []
         if any(errors := list(map(Message.error, messages))):
             notices, messages = list(compress(messages, errors)), list(compress(messages, map(not_, errors)))
@@ -80,16 +80,6 @@ class Fetcher:
 
     def close(self) -> None:
         self._consumer.close()
-
-    def _consume(self, limit: int) -> list[Message]:
-        try:
-            return self._consumer.consume(limit, 0)
-        except Exception:
-            # A callback among the user's settings raised, and the client dropped the messages in hand.
-            cursors = list(self._cursors.values())
-            self.stop(self.partitions)
-            self.start(cursors)
-            raise
 
     def _heed(self, notice: Any) -> None:
         error, cursor = notice.error(), self._cursors.get((notice.topic(), notice.partition()))

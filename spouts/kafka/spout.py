@@ -1,9 +1,9 @@
 """The spout itself: its arguments, and what it does at each of the engine's calls."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any, cast
 
+from spouts.kafka.admin import Admin
 from spouts.kafka.assignment import Assignment
 from spouts.kafka.commits import Commits
 from spouts.kafka.fetcher import Fetcher
@@ -78,7 +78,7 @@ class KafkaSpout(Spout):
         subscription = Subscription(self._topics, context.task_index, context.task_count)
         # The scout outlasts a failed `open`, so that a slow cluster is not dialled afresh each time.
         if not hasattr(self, "_scout"):
-            self._scout = Scout(self._client, subscription, group, context)
+            self._scout = Scout(Admin(self._client, context.log), subscription, group, context.clock)
         survey = self._scout.first_survey(PATIENCE)
         self._commits = Commits(self._scout.admin, group, context.positions)
         self._commit_due = context.clock() + self.commit_seconds
@@ -99,8 +99,8 @@ class KafkaSpout(Spout):
                 self.emit_columns(
                     records.columns, cast(Sequence[int], records.ids), contents=Contents.SCALARS
                 )
-        elif self._scout.outage:
-            raise Unavailable(self._scout.outage)
+            if self._context.dry_run:  # No acks will come, and unfinished offsets would pile up.
+                self._assignment.cursors.finished(records.ids)
 
     def ack(self, id: int) -> None:
         self.ack_many([id])
@@ -115,12 +115,16 @@ class KafkaSpout(Spout):
         self._commit(confirmed=self._context.config.guarantee is Guarantee.AT_MOST_ONCE)
 
     def tick(self) -> None:
-        """Does what no ack prompts, and goes on while the spout is paused."""
+        """Does what no ack prompts, also while the spout is paused.
+
+        An outage is raised here and not in `next_tuple`, so that what can be read goes on at full speed.
+        """
         self._scout.patrol(self._assignment)
         self._context.gauges["lag"] = self._assignment.lag
         if self._context.clock() >= self._commit_due:
-            with suppress(Unavailable):  # The next tick tries again.
-                self._commit(confirmed=False)
+            self._commit(confirmed=False)
+        if self._scout.outage:
+            raise Unavailable(self._scout.outage)
 
     def deactivate(self) -> None:
         self._commit_due = self._context.clock()
@@ -135,10 +139,10 @@ class KafkaSpout(Spout):
             self._fetcher.close()
 
     def _commit(self, *, confirmed: bool) -> None:
-        self._commit_due = self._context.clock() + self.commit_seconds
         if self._context.dry_run:
             return
         if confirmed:
             self._commits.confirm(self._assignment.positions, PATIENCE)
         else:
             self._commits.send(self._assignment.positions)
+        self._commit_due = self._context.clock() + self.commit_seconds

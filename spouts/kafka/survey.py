@@ -12,12 +12,12 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import AdminClient, ClusterMetadata, OffsetSpec  # type: ignore[attr-defined]
 
+from spouts.kafka.admin import REQUEST_SECONDS, checked
 from spouts.kafka.starts import Extent
 from spouts.kafka.subscription import INTERNAL_TOPICS, Partition, Subscription
 from topology.api.errors import suggest
 from topology.connect.kafka import is_refusal
 
-REQUEST_SECONDS = 4.0
 MAX_TOPICS_SHOWN = 20
 EARLIEST, LATEST = OffsetSpec.earliest(), OffsetSpec.latest()  # type: ignore[no-untyped-call]
 
@@ -50,7 +50,7 @@ class Surveyor:
         firsts, ends = self._offsets(own, EARLIEST), self._offsets(own, LATEST)
         extents = {each: Extent(firsts[each], ends[each]) for each in own if each in firsts and each in ends}
         committed = self._committed([each for each in own if each not in begun])
-        silent = [f"the leader of {each} does not answer." for each in own if each not in extents]
+        silent = [f"The leader of {each} does not answer." for each in own if each not in extents]
         return Survey(existing, extents, committed, out_of_range, self._explain_missing(topics) + silent)
 
     def _metadata(self, topic: str | None = None) -> ClusterMetadata:
@@ -104,22 +104,13 @@ class Surveyor:
             return []
         known = sorted(set(self._metadata().topics) - INTERNAL_TOPICS)
         if pattern := self._subscription.pattern:
-            none = f"no topic's whole name matches {pattern.pattern!r}. {_hint(pattern.pattern, known)}"
+            none = f"No topic's whole name matches {pattern.pattern!r}. {_hint(pattern.pattern, known)}"
             return [] if topics else [none]
         absent = [name for name, partitions in topics.items() if not partitions]
-        return [f"the topic {name!r} does not exist. {_hint(name, known)}" for name in absent]
+        return [f"The topic {name!r} does not exist. {_hint(name, known)}" for name in absent]
 
 
 def _hint(name: str, known: list[str]) -> str:
     hint = suggest(name, known)
     too_long = len(known) > MAX_TOPICS_SHOWN and hint.startswith("Known")
     return f"None of the {len(known):,} topics has a name like it." if too_long else hint
-
-
-def checked(answer: ConsumerGroupTopicPartitions) -> list[TopicPartition]:
-    """A request about a group can succeed as a whole and still fail for a partition."""
-    partitions = answer.topic_partitions or []
-    for partition in partitions:
-        if partition.error:
-            raise KafkaException(partition.error)
-    return partitions

@@ -1,7 +1,10 @@
 """What Kafka clients share: their settings, and which kind of failure an error is."""
 
 import re
+import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from logging import Logger
 from typing import Any, TypeVar
 
 from confluent_kafka import KafkaError, KafkaException
@@ -19,6 +22,8 @@ RESERVED = {
     "logger": "The client logs to the topology's log.",
     "default.topic.config": "Give its settings beside the others.",
 }
+QUIET_SECONDS = 30
+OBSERVERS = {"stats_cb", "throttle_cb"}
 SECRET = re.compile(r"password|passphrase|secret|key\.pem|jaas|oauthbearer\.config")
 REFUSALS = {
     KafkaError.CLUSTER_AUTHORIZATION_FAILED,
@@ -47,22 +52,56 @@ class ClientSettings:
             raise GraphError(f"{owner}: servers must be 'host:port', or a list of those, not {servers!r}.")
         if not isinstance(settings, Mapping | None):
             raise GraphError(f"{owner}: settings must be a dict, such as {{'client.id': 'etl'}}.")
-        self.servers = ",".join(addresses)
+        self._servers = ",".join(addresses)
         self._settings = dict(settings or {})
         for name in self._settings:
             if advice := {**RESERVED, **reserved}.get(str(name).removeprefix("topic.")):
                 raise GraphError(f"{owner}: settings cannot have {name!r}. {advice}")
 
-    def connect(self, kind: Callable[[dict[str, Any]], Client], defaults: Mapping[str, Any]) -> Client:
+    @property
+    def cluster(self) -> str:
+        """Its name in messages."""
+        return f"Kafka at {expand(self._servers)}"
+
+    def connect(
+        self, kind: Callable[[dict[str, Any]], Client], defaults: Mapping[str, Any], log: Logger
+    ) -> Client:
         """Makes a client, which dials in the background. The user's settings win over `defaults`."""
-        given = {
-            name: expand(value, secret=bool(SECRET.search(name))) if isinstance(value, str) else value
-            for name, value in self._settings.items()
-        }
+        given = {name: _prepared(name, value, log) for name, value in self._settings.items()}
+        own = {"bootstrap.servers": expand(self._servers), "logger": _ClientLog(log)}
         try:
-            return kind({**DEFAULTS, **defaults, **given, "bootstrap.servers": expand(self.servers)})
+            return kind({**DEFAULTS, **defaults, **given, **own})
         except KafkaException as refusal:
             raise BadSetting(f"Kafka's client refuses its settings: {refusal.args[0].str()}") from None
+
+
+class _ClientLog:
+    """Passes on librdkafka's lines, but few of its failed connections: an outage makes 20 a second."""
+
+    def __init__(self, log: Logger) -> None:
+        self._log = log
+        self._quiet_until = 0.0
+
+    def log(self, level: int, template: str, facility: str, *details: object) -> None:
+        if facility == "FAIL":
+            if time.monotonic() < self._quiet_until:
+                return
+            self._quiet_until = time.monotonic() + QUIET_SECONDS
+        self._log.log(level, template, facility, *details)
+
+
+def _prepared(name: str, value: Any, log: Logger) -> Any:
+    if isinstance(value, str):
+        return expand(value, secret=bool(SECRET.search(name)))
+    return partial(_call_safely, value, log) if name in OBSERVERS else value
+
+
+def _call_safely(observer: Callable[[Any], None], log: Logger, event: object) -> None:
+    """If a callback raises in mid-read, the client drops the messages in hand and can never be closed."""
+    try:
+        observer(event)
+    except Exception:
+        log.exception("a callback among the Kafka settings failed")
 
 
 def _is_text(value: object) -> bool:
