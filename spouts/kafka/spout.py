@@ -1,7 +1,7 @@
 """The spout itself: its arguments, and what it does at each of the engine's calls."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, cast
+from typing import Any
 
 from spouts.kafka.admin import Admin
 from spouts.kafka.assignment import Assignment
@@ -18,8 +18,6 @@ from topology.api.errors import GraphError, Unavailable, suggest
 from topology.connect.kafka import ClientSettings
 from topology.connect.settings import expand
 
-MAX_READ = 2000
-"""Larger reads are slower, as their messages outgrow the processor's cache."""
 PATIENCE = 2.0
 """The longest, in seconds, that one call waits for the cluster."""
 
@@ -93,12 +91,10 @@ class KafkaSpout(Spout):
         context.gauges["lag"] = self._assignment.lag
 
     def next_tuple(self) -> None:
-        if records := self._fetcher.read(min(self.wanted, MAX_READ)):
+        if records := self._fetcher.read(self.wanted):
             self._context.gauges["tombstones"] += records.skipped_tombstones
             if len(records.ids):
-                self.emit_columns(
-                    records.columns, cast(Sequence[int], records.ids), contents=Contents.SCALARS
-                )
+                self.emit_columns(records.columns, records.ids, contents=Contents.SCALARS)
             if self._context.dry_run:  # No acks will come, and unfinished offsets would pile up.
                 self._assignment.cursors.finished(records.ids)
 

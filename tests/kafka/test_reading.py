@@ -161,7 +161,8 @@ def test_a_dry_run_commits_and_saves_nothing(kafka, topic, group, spout, start, 
     kafka.produce(topic, [b"x"] * 5)
     kafka.commit(group, topic, 2)
     task = start(spout(), dry_run=True)
-    task.ack(*task.read(3))
+    task.read(3)
+    task.run_until(lambda: task.gauges["lag"] == 0)
     task.spout.close()
     assert task.offsets == [2, 3, 4]
     assert kafka.committed(group, topic) == [2]
