@@ -120,7 +120,9 @@ class LocalJob:
     @staticmethod
     def _open_store(topology: Topology, resources: ExitStack, reset: bool, dry: bool) -> Scope:
         if not dry:
-            lock = filelock.FileLock(private_folder("local") / f"{topology.name}.lock", thread_local=False)
+            lock = filelock.FileLock(
+                private_folder("local", topology.name + ".runs") / "lock", thread_local=False
+            )
             try:
                 resources.enter_context(lock.acquire(timeout=0))
             except filelock.Timeout:
@@ -132,7 +134,8 @@ class LocalJob:
         migrate(database)
         scope = Scope(database, topology.name)
         if reset:
-            jobs.forget(scope)
+            with scope.writing() as sql:
+                jobs.forget(sql, topology.name)
         if resuming := jobs.resumable(scope, topology.nodes):
             log.warning("%s", jobs.resume_notice(topology.name, resuming))
         return scope
@@ -144,7 +147,8 @@ class LocalJob:
                 if stuck := self._threads.stop(_CLOSE_SECONDS):
                     log.warning("%s did not return from a call, and was not closed", ", ".join(stuck))
                 if self._drained and not self._worker.fault:
-                    jobs.forget(self._scope)
+                    with self._scope.writing() as sql:
+                        jobs.forget(sql, self.name)
                 self._last_letters = self.dead_letters()
         finally:
             self._finished.set()

@@ -1,6 +1,6 @@
 import pytest
 
-pytest_plugins = ["tests.support.skips", "tests.support.kafka_fixture"]
+pytest_plugins = ["tests.support.skips", "tests.support.pool", "tests.support.kafka_fixture"]
 
 
 @pytest.fixture(autouse=True)

@@ -12,8 +12,8 @@ from topology.connect.settings import REFERENCE, expand
 from topology.connect.sql.database import Database
 from topology.connect.sql.dialects import dialect_of
 from topology.connect.sql.tables import fold
-from topology.connect.sql.url import Url, split_url
 from topology.connect.sql.writer import TableWriter
+from topology.connect.url import Url, split_url
 
 
 class SqlInsert(BatchBolt):
@@ -49,9 +49,11 @@ class SqlInsert(BatchBolt):
         try:
             # A URL that is one reference can be split only where it is filled in.
             self._url: Url | str = url if REFERENCE.fullmatch(url) else split_url(url)
-            self._size_batches(dialect_of(self._url) if isinstance(self._url, Url) else BatchBolt)
+            dialect = dialect_of(self._url) if isinstance(self._url, Url) else None
         except BadSetting as error:
             raise GraphError(f"SqlInsert: {error}") from None
+        self._size_batches(dialect or BatchBolt)
+        self.writes_local_files = bool(dialect and dialect.is_a_local_file)
 
     def __repr__(self) -> str:
         return f"SqlInsert({str(self._url)!r}, {self._table!r})"
@@ -75,7 +77,7 @@ class SqlInsert(BatchBolt):
         dialect = dialect_of(url)
         self._size_batches(dialect)
         fields = {stream: self._fields_by_column(stream) for stream in context.inputs}
-        self._writer = TableWriter(dialect(url, context.log), expand(self._table), fields)
+        self._writer = TableWriter(dialect(url, context), expand(self._table), fields)
         self._writer.open()
 
     def execute_batch(self, batch: Batch) -> None:

@@ -8,8 +8,8 @@ import vertica_python
 
 from spouts import IterableSpout
 from topology import Config, TopologyBuilder
-from topology.connect.sql.url import split_url
 from topology.connect.sql.vertica.options import driver_options
+from topology.connect.url import split_url
 
 
 class SqliteFile:

@@ -1,12 +1,17 @@
 """The fast path for steps with no side effects: whole columns in, whole columns out."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from topology.api.components import Bolt, Contents
 from topology.api.errors import OUTAGES, BadSetting
 from topology.api.tuples import Column, Rows
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 Item = TypeVar("Item")
 Errors = dict[int, Exception]
@@ -18,11 +23,8 @@ class Transformed:
 
     columns: Sequence[Column] | None = None
     """The output, one list per field. None passes on the input rows that `parents` names."""
-    parents: Sequence[int] | None = None
-    """For each output row, the input row that it came from, in order. None is one for one.
-
-    A list or a NumPy array.
-    """
+    parents: Sequence[int] | NDArray[Any] | None = None
+    """For each output row, the input row that it came from, in order. None is one for one."""
     errors: Errors = field(default_factory=dict)
     """Why input rows failed. Their output is dropped, so a placeholder may stand in for it.
 

@@ -7,11 +7,14 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Iterable, Mapping, Sequence
 from enum import Enum
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from topology.api.context import Context
 from topology.api.errors import EmitError, GraphError
 from topology.api.tuples import DEFAULT_STREAM, Batch, Column, Stream, Tuple
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 Outputs = Sequence[str] | Mapping[str, Sequence[str]]
 Values = Sequence[Any] | Mapping[str, Any] | Tuple
@@ -33,6 +36,9 @@ class Component:
     """The fields of the default stream, or a mapping from stream names to fields."""
     tick_seconds: float | None = None
     """How often `tick` is called."""
+
+    writes_local_files: bool = False
+    """Keeps the topology on the pool's own host, so that its output is not scattered over several."""
 
     _link: Any = None
 
@@ -106,7 +112,7 @@ class Spout(Component):
     def emit_columns(
         self,
         columns: Sequence[Column],
-        ids: Sequence[Any] | None = None,
+        ids: Sequence[Any] | NDArray[Any] | None = None,
         stream: str = DEFAULT_STREAM,
         *,
         contents: Contents = Contents.ANY,

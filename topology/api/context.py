@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from logging import Logger
+from pathlib import Path
 from typing import Any, Protocol
 
 from topology.api.config import Config
@@ -35,6 +36,8 @@ class Context:
     inputs: tuple[Stream, ...]
     dry_run: bool
     """Nothing outside may change. A sink prints instead of writing."""
+    launch_directory: Path
+    """Where `run` or `submit` was called. On a pool, the working directory is a copy of the project."""
     positions: Positions
     log: Logger
     clock: Callable[[], float]

@@ -115,6 +115,7 @@ def _describe(node: Node) -> dict[str, Any]:
         "kind": "spout" if isinstance(node.component, Spout) else "bolt",
         "class": type(node.component).__name__,
         "parallelism": node.parallelism,
+        "local_files": node.component.writes_local_files,
         "streams": {name: list(stream.fields) for name, stream in node.streams.items()},
         "inputs": [
             {"source": it.source, "stream": it.stream, "grouping": it.grouping.value, "keys": list(it.keys)}

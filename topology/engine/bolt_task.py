@@ -21,6 +21,7 @@ from topology.engine.host import Host
 from topology.engine.inbox import Inbox
 from topology.engine.ledger import random_edges
 from topology.engine.messages import Credit, Data, End, Flush, Message, TasksLost
+from topology.engine.quarantine import Quarantine
 from topology.engine.table import Edges, Ints, Parcel, Table, ints
 from topology.engine.task import TURN_ROWS, TURN_SECONDS, Task
 
@@ -29,6 +30,9 @@ class BoltTask(Task[Bolt]):
     def __init__(self, host: Host, task: int, random: np.random.Generator) -> None:
         super().__init__(host, task, random)
         self._inbox = Inbox(id for each in self.node.inputs for id in host.topology.task_ids[each.source])
+        # A sink is spared thousands of one-row commits. Other bolts' suspects go one by one at once.
+        shrink = 32 if isinstance(self.component, BatchBolt) else TURN_ROWS
+        self._quarantine = Quarantine(host.witness, task, self.node.name, shrink)
         self._executor = self._make_executor()
         self._link(self._executor)
         self._turn_rows = 1
@@ -49,6 +53,7 @@ class BoltTask(Task[Bolt]):
                 self._inbox.end(message.sender)
             case TasksLost():
                 self._inbox.forget(message.tasks)
+                self._quarantine.review()
                 super().receive(message)
             case _:
                 super().receive(message)
@@ -61,6 +66,7 @@ class BoltTask(Task[Bolt]):
             self._executor.calls.close()
 
     def _start(self) -> None:
+        self._quarantine.review()
         self._apply(self._executor.call(self.component.prepare, self.context))
 
     def _turn(self) -> float:
@@ -115,7 +121,10 @@ class BoltTask(Task[Bolt]):
     def _execute(self, flushing: bool) -> None:
         limit = max(min(self._turn_rows, int(self._outbox.room() / self._fan_out)), 1)
         began = self._host.clock()
-        outcome = self._executor.turn(limit, flushing)
+        try:
+            outcome = self._executor.turn(limit, flushing)
+        finally:
+            self._quarantine.leave()
         if outcome.executed:
             fitting = outcome.executed * TURN_SECONDS / max(self._host.clock() - began, 1e-6)
             # Halved at most, since one slow turn may only have waited for another thread.
@@ -209,6 +218,7 @@ class BoltTask(Task[Bolt]):
             self._inbox,
             self._buffer,
             self._record,
+            self._quarantine,
             self._host.clock,
             self._wake,
             self._may_retry,

@@ -1,12 +1,14 @@
 """All that a task needs from outside. A worker provides it, and so does the simulation."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Protocol
 
 from topology.api.context import Positions
 from topology.api.graph import Topology
 from topology.api.reports import DeadLetter
 from topology.engine.messages import Traffic
+from topology.engine.quarantine import Witness
 from topology.engine.table import Table
 
 
@@ -25,7 +27,9 @@ class LetterBox(Protocol):
 class Host(Protocol):
     topology: Topology
     dry_run: bool
+    launch_directory: Path
     letters: LetterBox
+    witness: Witness | None
     clock: Callable[[], float]
 
     def send(self, task: int, message: Traffic) -> None:

@@ -22,7 +22,7 @@ _OBJECT_BYTES = 40
 _SAMPLED_ROWS = 8
 
 
-def ints(values: Sequence[int]) -> Ints:
+def ints(values: Sequence[int] | NDArray[Any]) -> Ints:
     return np.asarray(values, np.int64)
 
 

@@ -68,6 +68,7 @@ class Task(ABC, Generic[C]):
             config=topology.config,
             inputs=tuple(map(topology.stream_of, node.inputs)),
             dry_run=host.dry_run,
+            launch_directory=host.launch_directory,
             positions=host.positions(node.name),
             log=self._record.log,
             clock=host.clock,

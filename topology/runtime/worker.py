@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
@@ -19,6 +20,7 @@ from topology.engine.failures import reason_for, traceback_of
 from topology.engine.host import LetterBox
 from topology.engine.links import Links
 from topology.engine.messages import Message, TasksLost, Traffic
+from topology.engine.quarantine import Witness
 from topology.engine.spout_task import SpoutTask
 from topology.engine.table import Table
 from topology.engine.task import Task
@@ -35,6 +37,7 @@ class Seat:
     index: int = 0
     life: int = 1
     transmit: Transmit = lambda worker, frame: None
+    witness: Witness | None = None
 
 
 class Worker:
@@ -48,12 +51,15 @@ class Worker:
         seat: Seat = Seat(),
         *,
         dry_run: bool = False,
+        launch_directory: Path | None = None,
         seed: int | None = None,
     ) -> None:
         self.topology = topology
         self.clock = clock
         self.dry_run = dry_run
+        self.launch_directory = launch_directory or Path.cwd()
         self.letters: LetterBox = DeadLetters(scope)
+        self.witness = seat.witness
         self.observers: list[Callable[[Table], None]] = []
         self.fault: Fault | None = None
         self.cause: BaseException | None = None

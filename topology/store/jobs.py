@@ -1,8 +1,9 @@
-"""Whether a run resumes or starts afresh."""
+"""What passes from one run of a topology to the next, and which workers may write it."""
 
 from collections.abc import Collection
 
 from topology.api.errors import BadSetting
+from topology.store.database import Transaction
 from topology.store.scope import Scope
 
 
@@ -20,10 +21,37 @@ def resumable(scope: Scope, components: Collection[str]) -> list[str]:
     return saved
 
 
-def forget(scope: Scope) -> None:
+def forget(sql: Transaction, topology: str) -> None:
     """The next run starts afresh. Dead letters stay."""
-    with scope.writing() as sql:
-        sql.execute("DELETE FROM topology_positions WHERE topology = ?", [scope.topology])
+    sql.execute("DELETE FROM topology_positions WHERE topology = ?", [topology])
+
+
+def set_aside(sql: Transaction, topology: str) -> None:
+    """Keeps a copy for `restore`, under a name that no topology can have."""
+    _copy(sql, topology, f"{topology}/before")
+
+
+def restore(sql: Transaction, topology: str) -> None:
+    _copy(sql, f"{topology}/before", topology)
+
+
+def set_lives(sql: Transaction, topology: str, lives: Collection[int]) -> None:
+    """From this commit on, only these lives can write."""
+    query = "SELECT life FROM topology_lives WHERE topology = ?"
+    known = {life for (life,) in sql.execute(query, [topology]).fetchall()}
+    for life in known.difference(lives):
+        sql.execute("DELETE FROM topology_lives WHERE topology = ? AND life = ?", [topology, life])
+    for life in set(lives) - known:
+        sql.execute("INSERT INTO topology_lives VALUES (?, ?)", [topology, life])
+
+
+def _copy(sql: Transaction, source: str, target: str) -> None:
+    forget(sql, target)
+    sql.execute(
+        "INSERT INTO topology_positions SELECT ?, component, key, value "
+        "FROM topology_positions WHERE topology = ?",
+        [target, source],
+    )
 
 
 def resume_notice(topology: str, components: Collection[str]) -> str:

@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from logging import Logger
 from typing import ClassVar
 
+from topology.api.context import Context
 from topology.api.errors import BadRecord
 from topology.connect.sql.tables import Load, Refusals, TableColumn, TableName
-from topology.connect.sql.url import Url
+from topology.connect.url import Url
 
 
 class Refused(BadRecord):
@@ -23,10 +23,12 @@ class Database(ABC):
     batch_size: ClassVar[int]
     batch_seconds: ClassVar[float]
     max_uncommitted_loads: ClassVar[int | None] = None
+    is_a_local_file: ClassVar[bool] = False
 
-    def __init__(self, url: Url, log: Logger) -> None:
+    def __init__(self, url: Url, context: Context) -> None:
         self._url = url
-        self._log = log
+        self._log = context.log
+        self._launch_directory = context.launch_directory
 
     @staticmethod
     @abstractmethod

@@ -4,7 +4,7 @@ from importlib import import_module
 
 from topology.api.errors import BadSetting, suggest
 from topology.connect.sql.database import Database
-from topology.connect.sql.url import Url
+from topology.connect.url import Url
 
 # Named as text, so that a driver is imported only by those who use it.
 _DIALECTS = {"sqlite": ("sqlite", "Sqlite"), "vertica": ("vertica.database", "Vertica")}

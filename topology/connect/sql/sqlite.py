@@ -3,7 +3,6 @@
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from topology.api.errors import BadSetting, Unavailable
@@ -11,7 +10,7 @@ from topology.connect.settings import expand
 from topology.connect.sql.database import Database, Refused
 from topology.connect.sql.sqlite_kinds import kind_of
 from topology.connect.sql.tables import Load, TableColumn, TableName, quote
-from topology.connect.sql.url import Url, seconds
+from topology.connect.url import Url, seconds
 
 # sqlite3 gives up the GIL at each step, and a busy thread keeps it for 5 ms. executemany steps once per
 # row, which can leave a thousand rows a second. A statement of many rows is one step.
@@ -27,6 +26,7 @@ _OUTAGES = {sqlite3.SQLITE_IOERR, sqlite3.SQLITE_NOMEM, sqlite3.SQLITE_PROTOCOL,
 class Sqlite(Database):
     batch_size = 10_000
     batch_seconds = 0.2
+    is_a_local_file = True
 
     _connection: sqlite3.Connection | None = None
 
@@ -39,7 +39,7 @@ class Sqlite(Database):
         url.known_options(["timeout"])
 
     def connect(self) -> None:
-        self._path = Path(expand(self._url.path)).absolute()
+        self._path = self._launch_directory / expand(self._url.path)
         if not self._path.is_file():
             raise BadSetting(
                 f"there is no SQLite file {self._path}. Create it with its table, or correct the URL: "

@@ -15,6 +15,7 @@ from topology.engine.emits import EmitBuffer, Emitted
 from topology.engine.executors.calls import UNANCHORED, calls_for
 from topology.engine.failures import Failed, as_error
 from topology.engine.inbox import Inbox
+from topology.engine.quarantine import Quarantine
 from topology.engine.record import TaskRecord
 from topology.engine.table import Edges, Ints, Parcel, Table, ints, lineage_of
 
@@ -49,6 +50,7 @@ class Workbench:
     inbox: Inbox
     buffer: EmitBuffer
     record: TaskRecord
+    quarantine: Quarantine
     clock: Callable[[], float]
     wake: Callable[[], None]
     may_retry: Callable[[Exception], bool]
@@ -106,9 +108,9 @@ class Executor:
         return -inf if self._bench.inbox.rows else inf
 
     def turn(self, limit: int, flushing: bool) -> Outcome:
-        parcel = self._bench.inbox.take(max(limit, self.calls.least_rows))
+        parcel, execute = self._take(limit, self._bolt.execute)
         self._tuples = parcel.table.rows().tuples
-        executed, errors = self.calls.each(self._bolt.execute, self._tuples)
+        executed, errors = self.calls.each(execute, self._tuples)
         return self._conclude([self._first(executed, parcel)], self._bench.buffer.drain(), errors)
 
     def call(self, method: Callable[..., Any], *arguments: Any) -> Outcome:
@@ -149,6 +151,11 @@ class Executor:
             return rows[0] if rows else UNANCHORED
         self._joints.append(rows)
         return joint_tag(len(self._joints) - 1)
+
+    def _take(self, limit: int, method: Callable[..., Any]) -> tuple[Parcel, Callable[..., Any]]:
+        parcel = self._bench.inbox.take(max(limit, self.calls.least_rows))
+        count, method = self._bench.quarantine.enter([parcel], method)
+        return self._first(count, parcel), method
 
     def _first(self, count: int, parcel: Parcel) -> Parcel:
         if count < len(parcel):

@@ -57,15 +57,17 @@ class BatchExecutor(Executor):
             self._open, self._rows, self._bytes, self._closes_at = [], 0, 0, inf
 
     def _execute(self, parcels: list[Parcel]) -> Outcome:
+        count, execute_batch = self._bench.quarantine.enter(parcels, self._bolt.execute_batch)
+        parcels, rest = _split(parcels, count)
+        self._closed += [rest] if rest else []
         starts = np.cumsum([0, *map(len, parcels)]).tolist()
-        count = starts[-1]
         self._tickets = range(self._tickets.stop, self._tickets.stop + count)
         parts = [
             it.table.rows(self._tickets[at : at + len(it)]) for it, at in zip(parcels, starts, strict=False)
         ]
         self._joints = [np.arange(count)]
         try:
-            self.calls.once(self._bolt.execute_batch, Batch(parts), current=joint_tag(0))
+            self.calls.once(execute_batch, Batch(parts), current=joint_tag(0))
         except BadSetting:
             raise
         except Exception as error:
@@ -87,7 +89,7 @@ class BatchExecutor(Executor):
             return Outcome(outage=error)
         if count == 1 or isinstance(error, OUTAGES):
             return self._conclude(parcels, [], dict.fromkeys(range(count), error))
-        self._closed += reversed(_halves(parcels, count // 2))
+        self._closed += reversed(_split(parcels, count // 2))
         return Outcome()
 
     def _row_of(self, tup: Tuple) -> int:
@@ -96,7 +98,7 @@ class BatchExecutor(Executor):
         return self._tickets.index(tup._ticket)
 
 
-def _halves(parcels: Sequence[Parcel], first_count: int) -> tuple[list[Parcel], list[Parcel]]:
+def _split(parcels: Sequence[Parcel], first_count: int) -> tuple[list[Parcel], list[Parcel]]:
     first: list[Parcel] = []
     second: list[Parcel] = []
     for parcel in parcels:

@@ -15,9 +15,9 @@ class ColumnExecutor(Executor):
     _bolt: ColumnBolt
 
     def turn(self, limit: int, flushing: bool) -> Outcome:
-        parcel = self._bench.inbox.take(limit)
+        parcel, transform = self._take(limit, self._bolt.transform)
         try:
-            result = self._bolt.transform(parcel.table.rows())
+            result: Transformed = transform(parcel.table.rows())
         except Exception as error:
             result = Transformed(parents=[], errors=dict.fromkeys(range(len(parcel)), error))
         outages = [row for row, error in result.errors.items() if isinstance(error, OUTAGES)]

@@ -111,7 +111,7 @@ class ManualExecutor(Executor):
 
     def turn(self, limit: int, flushing: bool) -> Outcome:
         if self._bench.inbox.rows:
-            self._execute(max(limit, self.calls.least_rows))
+            self._execute(limit)
         return self._drain(expire=True)
 
     def call(self, method: Callable[..., Any], *arguments: Any) -> Outcome:
@@ -123,13 +123,13 @@ class ManualExecutor(Executor):
         return self._drain(expire=False) if self._awake else None
 
     def _execute(self, limit: int) -> None:
-        parcel = self._bench.inbox.take(limit)
+        parcel, execute = self._take(limit, self._bolt.execute)
         holds = list(map(_Hold, parcel.roots.tolist(), parcel.edges.tolist()))
         self._tuples = tuples = parcel.table.rows(holds).tuples
         with self._lock:
             self._held.update(zip(holds, tuples, strict=True))
         self._awake = True
-        executed, errors = self.calls.each(self._bolt.execute, tuples)
+        executed, errors = self.calls.each(execute, tuples)
         self._first(executed, parcel)
         now = self._now()
         with self._lock:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from topology.api.errors import BadSetting
 from topology.connect.sql.database import Database, Refused
 from topology.connect.sql.tables import Load, Refusals, TableColumn, TableName
-from topology.connect.sql.url import Url
 from topology.connect.sql.vertica import catalog, copy, diagnosis
 from topology.connect.sql.vertica.options import check_url, driver_options
 from topology.connect.sql.vertica.session import Session
+from topology.connect.url import Url
 
 
 class Vertica(Database):

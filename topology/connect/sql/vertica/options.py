@@ -5,7 +5,7 @@ from urllib.parse import unquote
 
 from topology.api.errors import BadSetting, suggest
 from topology.connect.settings import expand
-from topology.connect.sql.url import Url, is_secret, seconds, split_address
+from topology.connect.url import Url, is_secret, seconds, split_address
 
 DEFAULT_PORT = 5433
 

@@ -1,5 +1,6 @@
-"""Database URLs. They are split before `${NAME}` is filled in, and no error quotes one."""
+"""Servers' URLs. They are split before `${NAME}` is filled in, and no error quotes one."""
 
+import ipaddress
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -63,6 +64,13 @@ def split_url(text: str) -> Url:
 
 def is_secret(option: str) -> bool:
     return option.endswith(("password", "token"))
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def split_address(text: str, default_port: int) -> tuple[str, int]:

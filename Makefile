@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint soak bench servers
+
+# make demo KAFKA=host:9092 VERTICA=vertica://user:password@host/db
+demo: .venv/installed
+	@$(BIN)/python examples/demo.py $${KAFKA:+--kafka "$$KAFKA"} $${VERTICA:+--vertica "$$VERTICA"}
+
+test: lint servers
+	$(BIN)/pytest
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+soak: servers
+	$(BIN)/pytest -m soak --timeout 3600
+
+bench: servers
+	$(BIN)/python -m benchmarks
+
+servers: .venv/installed-dev
+	@tests/get-servers $(BIN)/python
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: setup.cfg | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+.venv/installed-dev: setup.cfg | $(BIN)/python
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@ .venv/installed

@@ -1,0 +1,104 @@
+"""Verbs that need no pool: `run` and `graph`."""
+
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import msgspec
+import typer
+
+from cluster.cli.options import NewName, Reset, Settings, Target, pairs
+from cluster.cli.tables import components_table, printable
+from topology.api.status import Status
+
+if TYPE_CHECKING:
+    from local_cluster import LocalJob, RunResult
+
+
+def run(
+    target: Target,
+    dry: Annotated[
+        bool, typer.Option("--dry", help="Sources ack and commit nothing, and sinks print.")
+    ] = False,
+    debug: Annotated[bool, typer.Option("--debug", help="Trace each emit, ack and fail.")] = False,
+    timeout: Annotated[
+        float | None, typer.Option(min=0, help="Drain and stop after this many seconds.")
+    ] = None,
+    reset: Reset = False,
+    name: NewName = None,
+    settings: Settings = None,
+) -> None:
+    """Run a topology in this process, until its sources end or Ctrl-C."""
+    from cluster.project.loading import load, split_target
+    from local_cluster import LocalCluster
+
+    topology = load(
+        *split_target(target), name, pairs(settings, "--set") | ({"debug": "true"} if debug else {})
+    )
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    job = LocalCluster().submit(topology, reset=reset, dry=dry)
+    with ExitStack() as stack:
+        # A live display would garble a trace or printed rows.
+        is_live = sys.stderr.isatty() and not (dry or topology.config.debug)
+        result = _follow(job, timeout, _live_display(stack) if is_live else lambda status: None)
+    print(_text(result.status), file=sys.stderr)
+    if result.dead_letters and not dry:
+        count = len(result.dead_letters)
+        print(
+            f"\n{count:,} dead letters. See them with: topology dead-letters {job.name} --local",
+            file=sys.stderr,
+        )
+
+
+def _follow(job: "LocalJob", timeout: float | None, show: Callable[[Status], None]) -> "RunResult":
+    left = float("inf") if timeout is None else timeout
+    try:
+        while left > 0 and not job.wait(min(left, 0.25)):
+            left -= 0.25
+            show(job.status())
+    except KeyboardInterrupt:
+        print("Draining. Press Ctrl-C again to stop at once.", file=sys.stderr)
+    try:
+        return job.kill()
+    except KeyboardInterrupt:
+        return job.kill(wait=0)
+
+
+def _live_display(stack: ExitStack) -> Callable[[Status], None]:
+    from rich.console import Console
+    from rich.live import Live
+    from rich.text import Text
+
+    live = Live(
+        console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=sys.stdout.isatty()
+    )
+    stack.enter_context(live)
+    # It gives the terminal up for good when a breakpoint() is reached.
+    sys.addaudithook(lambda event, _: live.stop() if event == "builtins.breakpoint" else None)
+    return lambda status: live.update(Text(_text(status), no_wrap=True), refresh=live.is_started)
+
+
+def _text(status: Status) -> str:
+    return printable(
+        "\n! ".join([components_table(msgspec.to_builtins(status.components)), *status.problems])
+    )
+
+
+def graph(
+    target: Target,
+    format: Annotated[Literal["mermaid", "dot"], typer.Option(help="The language to draw in.")] = "mermaid",
+    dot: Annotated[bool, typer.Option("--dot", help="Short for --format dot.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    settings: Settings = None,
+) -> None:
+    """Draw a topology, as Mermaid or DOT."""
+    from cluster.project import drawing
+    from cluster.project.loading import load, split_target
+
+    described = load(*split_target(target), None, pairs(settings, "--set")).describe()
+    if as_json:
+        print(msgspec.json.encode(described).decode())
+    else:
+        print(drawing.as_dot(described) if dot or format == "dot" else drawing.as_mermaid(described))

@@ -1,0 +1,58 @@
+"""Verbs that stay in the foreground and offer slots: `pool` and `worker`."""
+
+import logging
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from topology.api.errors import BadSetting
+
+Slots = Annotated[int, typer.Option("--workers", "--slots", min=0, help="Worker slots on this host.")]
+_CORES = os.cpu_count() or 2
+
+
+def pool(
+    slots: Slots = _CORES,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="Default: 6627, or any if it is taken.")
+    ] = None,
+    host: Annotated[
+        str, typer.Option(help="The address to listen on. Beyond loopback it uses TLS.")
+    ] = "127.0.0.1",
+    state: Annotated[str | None, typer.Option(help="A postgresql:// URL, which several hosts need.")] = None,
+) -> None:
+    """Run a coordinator, its HTTP API and worker slots, until Ctrl-C."""
+    _prepare()
+    from cluster.web.serve import serve
+
+    serve(slots, "127.0.0.1" if host == "localhost" else host, port, state)
+
+
+def worker(
+    url: Annotated[str | None, typer.Option("--pool", metavar="URL", help="Default: TOPOLOGY_POOL.")] = None,
+    slots: Slots = _CORES,
+    state: Annotated[
+        str | None, typer.Option(help="The pool's PostgreSQL URL, if it is another from this host.")
+    ] = None,
+) -> None:
+    """Add this host's slots to a pool, until Ctrl-C."""
+    _prepare()
+    from cluster.client import Client
+    from cluster.pool.host import Host
+    from topology.store.home import private_folder
+
+    host = Host(Client(url), os.urandom(8).hex(), private_folder("hosts"), slots, state)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: host.leave())
+    host.run()
+
+
+def _prepare() -> None:
+    if not sys.platform.startswith("linux"):
+        raise BadSetting(
+            "Pools need Linux. On this system, use `topology run`, or submit to a pool elsewhere."
+        )
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", stream=sys.stdout)

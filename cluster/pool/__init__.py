@@ -1,0 +1,1 @@
+"""The coordinator, and the hosts that run workers for it."""

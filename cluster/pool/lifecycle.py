@@ -1,0 +1,226 @@
+"""A topology's life on a pool: given what the hosts see, what happens next. No I/O.
+
+STARTING -> RUNNING -> DRAINING -> STOPPING -> FINISHED, KILLED, FAILED, or STARTING again
+"""
+
+import signal
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from random import Random
+
+from msgspec import structs
+
+from cluster.pool import placement
+from cluster.pool.job import Job, Member, Phase
+from cluster.wire.control import DRAIN_SECONDS, HostReport, Sighting, Version
+from topology.api.reports import Fault, TaskReport
+from topology.api.status import add_counters
+
+START_SECONDS = 60.0
+_CRASHES_TO_GIVE_UP_A_START = 3
+_STEADY_SECONDS = 60.0
+_LONGEST_BACK_OFF = 30.0
+_ASKED_TO_DIE = (0, -signal.SIGTERM, -9)
+
+
+class Positions(Enum):
+    """What is done to a topology's stored positions, in the transaction that saves its record."""
+
+    SET_ASIDE = auto()
+    RESTORE = auto()
+    FORGET = auto()
+
+
+@dataclass
+class World:
+    now: float
+    hosts: Mapping[str, HostReport]
+    """Those that are alive."""
+    awaited: frozenset[str]
+    """Hosts that have not reported to a coordinator which has only just started."""
+    sightings: Mapping[int, Sighting]
+    used_by_others: Counter[str]
+    random: Random
+    effects: list[Positions] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def stop(job: Job, outcome: Phase, now: float, wait: float = DRAIN_SECONDS) -> None:
+    """Drains first, if anything may be in flight."""
+    job.outcome = outcome
+    if job.phase in (Phase.RUNNING, Phase.DRAINING) and wait > 0:
+        deadlines = [now + wait, *([job.deadline] if job.phase is Phase.DRAINING and job.deadline else [])]
+        job.phase, job.deadline = Phase.DRAINING, min(deadlines)
+    else:
+        job.phase = Phase.STOPPING
+
+
+def change(job: Job, version: Version, now: float, wait: float = DRAIN_SECONDS, reset: bool = False) -> None:
+    if job.has_run and not job.phase.is_over and job.outcome is not Phase.KILLED:
+        job.fallback = job.version
+    job.successor, job.reset, job.fault, job.rolling_back = version, reset, None, False
+    job.changes += 1
+    stop(job, Phase.STARTING, now, wait)
+
+
+def advance(job: Job, world: World) -> None:
+    """Changes `job` in place."""
+    if job.phase in (Phase.STARTING, Phase.RUNNING, Phase.DRAINING):
+        _watch_members(job, world)
+    if job.phase in (Phase.STARTING, Phase.RUNNING, Phase.DRAINING):
+        _follow_reports(job, world)
+    if job.phase is Phase.STOPPING and not any(_may_be_alive(member, world) for member in job.members):
+        _conclude(job, world)
+    if job.phase in (Phase.STARTING, Phase.RUNNING, Phase.DRAINING):
+        _place(job, world)
+
+
+def task_reports(job: Job, sightings: Mapping[int, Sighting]) -> list[TaskReport]:
+    """The latest from each task, with the counts of its earlier lives added."""
+    reports = {report.task: report for report in job.last_reports}
+    for member in job.members:
+        if (sighting := sightings.get(member.life)) and sighting.report:
+            for report in sighting.report.tasks:
+                earlier = job.earlier_counts.get(report.task)
+                counters = add_counters([earlier, report.counters]) if earlier else report.counters
+                reports[report.task] = structs.replace(report, counters=counters)
+    return list(reports.values())
+
+
+def _watch_members(job: Job, world: World) -> None:
+    for index, member in enumerate(job.members):
+        sighting = world.sightings.get(member.life)
+        host = world.hosts.get(member.host or "")
+        if sighting and sighting.fault and sighting.fault.permanent:
+            return _give_up(job, sighting.fault, world)
+        if not member.host or member.host in world.awaited:
+            continue
+        if not host or (member.peer and not sighting) or (host.leaving and not sighting):
+            _replace(job, index, Fault("its host was lost", "", False), False, world)
+        elif sighting and sighting.exit_code is not None:
+            fault = sighting.fault or Fault("it was told to stop", "", False)
+            _replace(job, index, fault, sighting.exit_code not in _ASKED_TO_DIE, world)
+            if not job.has_run and member.crashes >= _CRASHES_TO_GIVE_UP_A_START:
+                return _give_up(job, fault, world)
+        elif sighting:
+            member.peer = sighting.peer
+            if host.leaving and job.phase is not Phase.DRAINING:
+                world.notes.append(f"draining, because the host {host.name} is leaving")
+                return stop(job, Phase.STARTING, world.now)
+    return None
+
+
+def _replace(job: Job, index: int, fault: Fault, crashed: bool, world: World) -> None:
+    member = job.members[index]
+    _keep_reports(job, world)
+    job.earlier_counts |= {
+        report.task: report.counters for report in job.last_reports if report.task % len(job.members) == index
+    }
+    if world.now - member.start_at > _STEADY_SECONDS:
+        member.crashes = 0
+    member.crashes += crashed
+    back_off = (
+        min(0.125 * 2 ** min(member.crashes, 20), _LONGEST_BACK_OFF) if crashed and member.crashes > 1 else 0
+    )
+    member.life, member.peer, member.start_at = _new_life(world), None, world.now + back_off
+    member.restarts += 1
+    member.last_fault = fault
+    if not (host := world.hosts.get(member.host or "")) or host.leaving:
+        member.host = None
+    job.epoch += 1
+    world.notes.append(f"worker {index} restarts{f' in {back_off:g} s' if back_off else ''}: {fault.message}")
+
+
+def _follow_reports(job: Job, world: World) -> None:
+    sightings = (world.sightings.get(member.life) for member in job.members)
+    reports = [it.report for it in sightings if it and it.report and it.report.epoch == job.epoch]
+    all_in = len(reports) == len(job.members)
+    is_late = job.deadline is not None and world.now >= job.deadline
+    if job.phase is Phase.STARTING:
+        if all_in and all(report.started for report in reports):
+            job.phase, job.has_run, job.deadline, job.fallback = Phase.RUNNING, True, None, None
+            world.notes.append("started")
+        elif is_late:
+            outages = [task.outage for report in reports for task in report.tasks if task.outage]
+            reason = ": ".join([f"it was not ready within {START_SECONDS:g} s", *outages[:1]])
+            _give_up(job, Fault(reason, "", True), world)
+    elif all_in and all(report.drained for report in reports):
+        if job.phase is Phase.RUNNING:
+            job.outcome = Phase.FINISHED
+        if (
+            all(report.exhausted for report in reports)
+            and job.outcome is Phase.STARTING
+            and not job.successor
+        ):
+            job.outcome = Phase.FINISHED
+        job.phase = Phase.STOPPING
+    elif job.phase is Phase.DRAINING and is_late:
+        world.notes.append("the drain ran out of time, so what is unfinished will be read again")
+        job.phase = Phase.STOPPING
+
+
+def _give_up(job: Job, fault: Fault, world: World) -> None:
+    world.notes.append(fault.message)
+    if job.phase is Phase.STARTING and job.fallback:
+        world.notes.append("going back to the version that ran before")
+        job.successor, job.fallback, job.rolling_back = job.fallback, None, True
+        job.fault, job.outcome = fault, Phase.STARTING
+    elif job.phase is not Phase.DRAINING or (job.outcome is Phase.STARTING and not job.successor):
+        job.fault, job.outcome = fault, Phase.FAILED
+    job.phase = Phase.STOPPING
+
+
+def _may_be_alive(member: Member, world: World) -> bool:
+    sighting = world.sightings.get(member.life)
+    is_seen = bool(member.host in world.hosts and sighting and sighting.exit_code is None)
+    return is_seen or member.host in world.awaited
+
+
+def _conclude(job: Job, world: World) -> None:
+    _keep_reports(job, world)
+    job.phase, job.members, job.deadline, job.earlier_counts = job.outcome, [], None, {}
+    if job.phase is Phase.STARTING:
+        _begin_run(job, world)
+        return
+    job.successor = job.fallback = None
+    world.notes.append(job.phase.value)
+    if job.phase is Phase.FINISHED:
+        world.effects.append(Positions.FORGET)
+
+
+def _begin_run(job: Job, world: World) -> None:
+    if job.successor:
+        job.version, job.successor, job.has_run = job.successor, None, job.rolling_back
+        if job.rolling_back:
+            world.effects.append(Positions.RESTORE)
+        elif job.fallback:
+            world.effects.append(Positions.SET_ASIDE)
+    if job.reset:
+        world.effects.append(Positions.FORGET)
+    job.reset = job.rolling_back = False
+    job.deadline = world.now + START_SECONDS if job.fallback else None
+    job.run, job.epoch, job.last_reports = world.random.randbytes(16).hex(), 1, []
+    job.members = [Member(life=_new_life(world), start_at=world.now) for _ in range(job.version.worker_count)]
+
+
+def _place(job: Job, world: World) -> None:
+    hosts = placement.eligible(world.hosts.values(), job.version)
+    for member in job.members:
+        if not member.host:
+            own = placement.slots_in_use([job])
+            member.host = placement.choose_host(hosts, world.used_by_others + own, own)
+    # A drain cannot end with a worker missing.
+    if job.phase is Phase.DRAINING and not all(member.host for member in job.members):
+        job.deadline = world.now
+
+
+def _keep_reports(job: Job, world: World) -> None:
+    job.last_reports = [
+        structs.replace(report, outage=None, stuck=None) for report in task_reports(job, world.sightings)
+    ]
+
+
+def _new_life(world: World) -> int:
+    return world.random.getrandbits(52)

@@ -1,0 +1,1 @@
+"""Where a host runs its workers."""

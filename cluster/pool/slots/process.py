@@ -1,0 +1,153 @@
+"""A worker as a child process of its host."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from math import inf
+from pathlib import Path
+
+from cluster.wire.control import Assignment, Launch, Peer, Sample, Sighting, WorkerNews
+from cluster.wire.pipe import Pipe
+from topology.api.reports import Fault
+
+_STOP_SECONDS = 10.0
+# A stopped process keeps its locks and its tuples. It cannot report that, so its parent looks.
+_LONGEST_PAUSE = 5.0
+_LONGEST_LINE = 16 << 10
+
+
+class ProcessSlot:
+    def __init__(
+        self,
+        launch: Launch,
+        on_change: Callable[[], None],
+        on_line: Callable[[str], None],
+        on_samples: Callable[[list[Sample]], None],
+    ) -> None:
+        self._on_change = on_change
+        self._on_line = on_line
+        self._on_samples = on_samples
+        self._listen = launch.listen
+        self._scratch = Path(launch.scratch_directory)
+        self._was_killed_here = False
+        self._assignment: Assignment | None = None
+        self._kill_at = self._resume_at = self._paused_since = inf
+        self._last_lines: deque[str] = deque(maxlen=30)
+        ours, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                # -P keeps the working directory, where a user's cluster.py may be, off the path.
+                [sys.executable, "-P", "-m", "cluster.worker", str(theirs.fileno())],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                pass_fds=[theirs.fileno()],
+                env=_environment(),
+                start_new_session=True,
+            )
+        self._pipe = Pipe(ours.detach())
+        self.sighting = Sighting(life=launch.assignment.life, pid=self._process.pid)
+        self._send(launch)
+        self._readers = [
+            threading.Thread(target=it, daemon=True) for it in (self._read_news, self._read_output)
+        ]
+        for thread in (*self._readers, threading.Thread(target=self._await_exit, daemon=True)):
+            thread.start()
+
+    def assign(self, assignment: Assignment) -> None:
+        if assignment != self._assignment:
+            self._assignment = assignment
+            self._send(assignment)
+
+    def stop(self) -> None:
+        if self._kill_at == inf:
+            self._kill_at = time.monotonic() + _STOP_SECONDS
+            self._process.terminate()
+            self._process.send_signal(signal.SIGCONT)
+
+    def kill(self) -> None:
+        self._was_killed_here = True
+        self._process.kill()
+
+    def pause(self, seconds: float) -> None:
+        self._resume_at = time.monotonic() + seconds
+        self._process.send_signal(signal.SIGSTOP)
+
+    def tend(self) -> None:
+        now = time.monotonic()
+        self._paused_since = min(self._paused_since, now) if self._is_paused() else inf
+        if now - self._paused_since > _LONGEST_PAUSE:
+            self._on_line(f"ERROR worker: paused for over {_LONGEST_PAUSE:g} s, so it is replaced")
+            self.kill()
+        elif now >= self._kill_at:
+            self.kill()
+        elif now >= self._resume_at:
+            self._resume_at = inf
+            self._process.send_signal(signal.SIGCONT)
+
+    def _send(self, message: Launch | Assignment) -> None:
+        with suppress(OSError):  # It has died, which `_await_exit` reports.
+            self._pipe.send(message)
+
+    def _is_paused(self) -> bool:
+        try:
+            return Path(f"/proc/{self._process.pid}/stat").read_text().rpartition(")")[2].split()[0] == "T"
+        except OSError:
+            return False
+
+    def _read_news(self) -> None:
+        sighting = self.sighting
+        with suppress(EOFError, OSError):
+            while True:
+                news, before = self._pipe.receive(WorkerNews), _milestones(sighting)
+                sighting.peer = Peer(sighting.life, self._listen, news.port) if news.port else sighting.peer
+                sighting.report, sighting.fault = news.report or sighting.report, news.fault
+                self._on_samples(news.samples)
+                if _milestones(sighting) != before:
+                    self._on_change()
+
+    def _read_output(self) -> None:
+        assert self._process.stdout
+        with self._process.stdout as output:
+            while raw := output.readline(_LONGEST_LINE):
+                self._last_lines.append(line := raw.decode(errors="replace").rstrip("\r\n"))
+                self._on_line(line)
+
+    def _await_exit(self) -> None:
+        code = self._process.wait()
+        # Whatever it started goes with it. That also closes the pipes, so that the readers end.
+        with suppress(ProcessLookupError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        for reader in self._readers:
+            reader.join(1)
+        self._pipe.close()
+        # No tuple is to blame for that.
+        for note in self._scratch.glob("*.note") if self._was_killed_here else ():
+            note.unlink(missing_ok=True)
+        if code and not self.sighting.fault:
+            how = (
+                f"was killed by signal {-code} ({signal.strsignal(-code)})"
+                if code < 0
+                else f"exited with code {code}"
+            )
+            self.sighting.fault = Fault(f"its process {how}", "\n".join(self._last_lines), permanent=False)
+        self.sighting.exit_code = code
+        self._on_change()
+
+
+def _milestones(sighting: Sighting) -> object:
+    report = sighting.report
+    return sighting.peer, sighting.fault, report and (report.epoch, report.started, report.drained)
+
+
+def _environment() -> dict[str, str]:
+    environment = {name: value for name, value in os.environ.items() if name != "TOPOLOGY_TOKEN"}
+    # With a heap for each thread, memory that one task frees is of no use to the next.
+    return {"MALLOC_ARENA_MAX": "2"} | environment

@@ -1,0 +1,1 @@
+"""A user's project: finding its topology, and shipping its files."""

@@ -1,0 +1,51 @@
+"""Puts the routes behind the gate, and turns errors into answers."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+import anyio.to_thread
+import msgspec
+from fastapi import FastAPI, Request
+from fastapi.responses import JSONResponse
+
+from cluster.pool.operations import Conflict, NotFound, Operations
+from cluster.web.gate import Gate
+from cluster.web.routes import host_routes, topology_routes
+from topology.api.errors import BadSetting, GraphError, Unavailable
+from topology.api.secrets import redact
+
+_STATUSES = {
+    BadSetting: 400,
+    GraphError: 400,
+    msgspec.DecodeError: 400,
+    NotFound: 404,
+    Conflict: 409,
+    Unavailable: 503,
+}
+# Each host keeps one thread waiting for its orders.
+_THREADS = 1000
+
+
+def make_app(pool: Operations, token: str, state_is_shared: bool) -> Gate:
+    app = FastAPI(
+        title="Topology",
+        docs_url=None,
+        redoc_url=None,
+        lifespan=_lifespan,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.include_router(topology_routes(pool))
+    app.include_router(host_routes(pool, state_is_shared))
+    for kind, status in _STATUSES.items():
+        app.add_exception_handler(kind, _answer_with(status))
+    return Gate(app, token)
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    anyio.to_thread.current_default_thread_limiter().total_tokens = _THREADS
+    yield
+
+
+def _answer_with(status: int) -> Callable[[Request, Exception], JSONResponse]:
+    return lambda request, error: JSONResponse({"detail": redact(str(error))}, status)

@@ -1,0 +1,123 @@
+"""The routes under /api: one for each verb, and those that hosts call."""
+
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import APIRouter, Depends, Query, Request, Response
+
+from cluster.pool.operations import Conflict, NotFound, Operations
+from cluster.pool.views import state_of
+from cluster.wire.control import DRAIN_SECONDS, HostReport, Rebalance, Submission
+from cluster.wire.display import displayable
+
+Seconds = Annotated[float, Query(ge=0, le=86_400)]
+
+
+async def _body(request: Request) -> bytes:
+    return await request.body()
+
+
+Body = Annotated[bytes, Depends(_body)]
+
+
+def _json(content: Any) -> Response:
+    return Response(msgspec.json.encode(content), media_type="application/json")
+
+
+def topology_routes(pool: Operations) -> APIRouter:
+    router = APIRouter(prefix="/api/topologies")
+
+    @router.get("")
+    def list_topologies() -> Response:
+        return _json(pool.views())
+
+    @router.post("")
+    def submit(body: Body) -> Response:
+        job, resuming = pool.submit(msgspec.json.decode(body, type=Submission))
+        return _json({"name": job.name, "changes": job.changes, "resuming": resuming})
+
+    @router.get("/{name}")
+    def status(name: str) -> Response:
+        return _json(pool.view(name))
+
+    @router.post("/{name}/activate")
+    def activate(name: str) -> Response:
+        return _json({"state": state_of(pool.set_active(name, True))})
+
+    @router.post("/{name}/deactivate")
+    def deactivate(name: str) -> Response:
+        return _json({"state": state_of(pool.set_active(name, False))})
+
+    @router.post("/{name}/rebalance")
+    def rebalance(name: str, body: Body) -> Response:
+        return _json({"changes": pool.rebalance(name, msgspec.json.decode(body, type=Rebalance)).changes})
+
+    @router.post("/{name}/kill")
+    def kill(name: str, wait: Seconds = DRAIN_SECONDS) -> Response:
+        return _json({"state": state_of(pool.kill(name, wait))})
+
+    @router.post("/{name}/workers/{index}/disturb")
+    def disturb(name: str, index: int, pause: Annotated[float | None, Query(ge=0)] = None) -> Response:
+        pool.disturb(name, index, pause)
+        return _json({})
+
+    @router.get("/{name}/logs")
+    def logs(name: str, cursor: int | None = None) -> Response:
+        lines, cursor = pool.coordinator.logbook.read(pool.job(name).name, cursor)
+        return _json({"lines": lines, "cursor": cursor})
+
+    @router.get("/{name}/tap")
+    def tap(name: str, component: str, cursor: int | None = None) -> Response:
+        pool.require_component(pool.job(name), component)
+        samples, cursor = pool.coordinator.taps.read(name, component, cursor)
+        pool.coordinator.announce()
+        return _json({"samples": samples, "cursor": cursor})
+
+    @router.get("/{name}/dead-letters")
+    def dead_letters(
+        name: str, skip: Annotated[int, Query(ge=0)] = 0, limit: Annotated[int, Query(ge=0, le=10_000)] = 1000
+    ) -> Response:
+        letters = pool.dead_letters(name).read(skip=skip, limit=limit)
+        return _json([displayable(msgspec.structs.asdict(letter)) for letter in letters])
+
+    @router.post("/{name}/dead-letters/replay")
+    def replay(name: str) -> Response:
+        return _json({"count": pool.replay_dead_letters(name), "state": state_of(pool.job(name))})
+
+    @router.post("/{name}/dead-letters/purge")
+    def purge(name: str) -> Response:
+        return _json({"count": pool.dead_letters(name).purge()})
+
+    return router
+
+
+def host_routes(pool: Operations, state_is_shared: bool) -> APIRouter:
+    router = APIRouter(prefix="/api")
+
+    @router.get("/hosts")
+    def list_hosts() -> Response:
+        hosts = [host for host in pool.coordinator.live_hosts.values() if not host.leaving]
+        return _json([{"name": it.name, "slots": it.slots, "workers": len(it.sightings)} for it in hosts])
+
+    @router.post("/hosts")
+    def report(body: Body) -> Response:
+        report = msgspec.json.decode(body, type=HostReport)
+        if not report.is_beside_pool and not state_is_shared:
+            raise Conflict(
+                "This pool keeps its state in a SQLite file, which other hosts cannot reach. "
+                "For several hosts, start it with: topology pool --state postgresql://USER@HOST/DATABASE"
+            )
+        pool.coordinator.hear(report)
+        return _json({})
+
+    @router.get("/hosts/{id}/orders")
+    def orders(id: str, unless: str = "", wait: Annotated[float, Query(ge=0, le=10)] = 0) -> Response:
+        return _json(pool.coordinator.await_orders(id, unless, wait))
+
+    @router.get("/projects/{digest}")
+    def project(digest: str) -> Response:
+        if (packed := pool.records.project(digest)) is None:
+            raise NotFound("The pool has no such project.")
+        return Response(packed, media_type="application/zip")
+
+    return router

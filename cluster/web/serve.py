@@ -1,0 +1,69 @@
+"""Runs a pool in the foreground, until it is told to stop."""
+
+import logging
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import filelock
+
+from cluster.client import address_file
+from cluster.pool.coordinator import Coordinator
+from cluster.pool.logbook import Logbook
+from cluster.pool.operations import Operations
+from cluster.pool.own_host import OwnHost
+from cluster.pool.records import Records
+from cluster.web.app import make_app
+from cluster.web.listeners import serving
+from cluster.wire.keys import establish_token, token_file, write_privately
+from topology.api.errors import BadSetting
+from topology.store.home import home, private_folder
+from topology.store.opening import is_shared, open_database, sqlite_url
+from topology.store.schema import migrate
+
+log = logging.getLogger("topology.pool")
+
+
+def serve(slots: int, host: str, port: int | None, state_url: str | None) -> None:
+    folder = private_folder("pool")
+    if state_url and not is_shared(state_url):
+        raise BadSetting("--state takes a URL of the form postgresql://USER:PASSWORD@HOST/DATABASE.")
+    state_url = state_url or sqlite_url(folder / "state.db")
+    stop_requests: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda number, _: stop_requests.append(number))
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(filelock.FileLock(folder / "pool.lock").acquire(timeout=0))
+        except filelock.Timeout:
+            raise BadSetting(
+                f"Another pool is running in {home()}. Set TOPOLOGY_HOME for a second."
+            ) from None
+        token = establish_token()
+        database = open_database(state_url, as_coordinator=True)
+        stack.callback(database.close)
+        migrate(database)
+        records = Records(database)
+        coordinator = Coordinator(records, Logbook(private_folder("pool", "logs")), state_url, host)
+        deciding = stack.enter_context(ThreadPoolExecutor(1, "coordinator")).submit(coordinator.run)
+        stack.callback(coordinator.close)
+        app = make_app(Operations(coordinator, records, database), token, is_shared(state_url))
+        url = stack.enter_context(serving(app, host, port, token))
+        stack.callback(coordinator.close)  # Again, to end the hosts' long polls before the server stops.
+        write_privately(address_file(), url.encode())
+        own_host = OwnHost(slots)
+        is_announced = False
+        while not stop_requests:
+            if deciding.done():
+                deciding.result()
+            own_host.keep_running()
+            if not is_announced and (not slots or coordinator.hosts):
+                is_announced = True
+                log.info(
+                    "The pool is ready at %s with %d slots. Its token is in %s", url, slots, token_file()
+                )
+            time.sleep(0.2 if is_announced else 0.02)
+        log.info("Draining. What ran here resumes when the pool starts again.")
+        own_host.stop()
+        coordinator.settle()

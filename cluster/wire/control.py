@@ -1,0 +1,163 @@
+"""The messages between the command line, the coordinator, its hosts and their workers."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from topology.api.reports import Fault, Mode, WorkerReport
+
+PROTOCOL = 1
+"""Goes up with every change to these messages or to the frames between workers."""
+PROTOCOL_HEADER = "Topology-Protocol"
+DRAIN_SECONDS = 30.0
+POOL_HOST = "0.0.0.0"
+"""In a worker's address: wherever the pool itself is reached."""
+
+
+class Recipe(Struct, frozen=True, kw_only=True):
+    """How to get a topology out of a project."""
+
+    file: str
+    variable: str | None = None
+    name: str | None = None
+    settings: dict[str, str] = {}
+
+
+class Version(Struct, frozen=True, kw_only=True):
+    """One submit of a topology, and the sizes that a rebalance gave it."""
+
+    project: str
+    """The digest of the project's archive."""
+    recipe: Recipe
+    graph: dict[str, Any]
+    launch_directory: str
+    working_directory: str = "."
+    """Within the project."""
+    workers: int | None = None
+    parallelism: dict[str, int] = {}
+
+    @property
+    def tasks(self) -> list[str]:
+        """Each task's name, by id."""
+        counts = {it["name"]: it["parallelism"] for it in self.graph["components"]} | self.parallelism
+        return [f"{name}[{index}]" for name, count in counts.items() for index in range(count)]
+
+    @property
+    def worker_count(self) -> int:
+        return min(self.workers or int(self.graph["config"]["workers"]), len(self.tasks))
+
+    @property
+    def components(self) -> list[str]:
+        return [component["name"] for component in self.graph["components"]]
+
+    @property
+    def needs_one_host(self) -> bool:
+        return any(component["local_files"] for component in self.graph["components"])
+
+
+class Submission(Struct, kw_only=True):
+    version: Version
+    archive: bytes
+    replace: bool = False
+    reset: bool = False
+
+
+class Rebalance(Struct, kw_only=True):
+    workers: int | None = None
+    parallelism: dict[str, int] = {}
+    wait: float = DRAIN_SECONDS
+
+
+class Peer(Struct, frozen=True):
+    life: int
+    host: str
+    port: int
+
+
+class Assignment(Struct, frozen=True, kw_only=True):
+    """What one worker should be doing. A worker with none should stop."""
+
+    topology: str
+    run: str
+    """Random, and new whenever all the workers start afresh. Their key is derived from it."""
+    version: Version
+    index: int
+    life: int
+    mode: Mode
+    epoch: int
+    peers: list[Peer] | None
+    """Every worker of the run, by index, once all are listening."""
+    revivals: int
+    """Goes up when dead letters are marked for replay."""
+    taps: list[str]
+
+
+class Disturbance(Struct, frozen=True):
+    """One blow of `topology chaos`."""
+
+    id: str
+    life: int
+    pause: float | None
+    """Seconds to stop the worker for. None kills it."""
+
+
+class Orders(Struct, kw_only=True):
+    """All that the coordinator wants of one host."""
+
+    tag: str
+    """Changes with the content."""
+    state_url: str
+    listen: str
+    assignments: list[Assignment]
+    disturbances: list[Disturbance]
+
+
+class Launch(Struct, kw_only=True):
+    """A host's first word to a new worker."""
+
+    assignment: Assignment
+    project_directory: str
+    scratch_directory: str
+    """The same for every life of this worker on this host."""
+    state_url: str
+    listen: str
+    pool_host: str
+    secret_key: bytes
+
+
+class Sample(Struct):
+    topology: str
+    component: str
+    stream: str
+    values: dict[str, Any]
+
+
+class WorkerNews(Struct, kw_only=True):
+    port: int | None = None
+    report: WorkerReport | None = None
+    fault: Fault | None = None
+    samples: list[Sample] = []
+
+
+class Sighting(Struct, kw_only=True):
+    """What a host knows of one of its workers."""
+
+    life: int
+    pid: int | None = None
+    peer: Peer | None = None
+    report: WorkerReport | None = None
+    fault: Fault | None = None
+    exit_code: int | None = None
+
+
+class HostReport(Struct, kw_only=True):
+    id: str
+    name: str
+    slots: int
+    is_beside_pool: bool
+    """It reaches the pool over loopback, so it shares the pool's files."""
+    leaving: bool
+    sightings: list[Sighting]
+    logs: list[tuple[str, str]] = []
+    """Each a topology's name and a line."""
+    samples: list[Sample] = []

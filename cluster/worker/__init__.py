@@ -1,0 +1,1 @@
+"""The process that runs a share of one topology's tasks."""

@@ -1,0 +1,180 @@
+"""Joins the runtime to ZeroMQ, and follows the assignments that its host passes on."""
+
+import gc
+import logging
+import os
+import signal
+import socket
+import time
+from contextlib import suppress
+from math import inf
+from pathlib import Path
+
+import zmq
+
+from cluster.project.loading import load
+from cluster.wire.control import POOL_HOST, Assignment, Launch, WorkerNews
+from cluster.wire.mesh import Mesh
+from cluster.wire.pipe import Pipe
+from cluster.worker.tap import Tap
+from cluster.worker.witness import FileWitness
+from topology.api.errors import BadSetting, Unavailable
+from topology.api.graph import Topology
+from topology.api.reports import Mode
+from topology.engine.messages import Revive, SetMode
+from topology.runtime.clock import RunningClock
+from topology.runtime.threads import Threads
+from topology.runtime.worker import Seat, Worker
+from topology.store.opening import open_database
+from topology.store.scope import Scope
+
+_REPORT_SECONDS = 0.5
+_LEAVING_SECONDS = 3.0
+_CLOSE_SECONDS = 5.0
+
+log = logging.getLogger("topology.worker")
+
+
+class WorkerProcess:
+    def __init__(self, launch: Launch, pipe: Pipe) -> None:
+        self._launch = launch
+        self._pipe = pipe
+        self._assignment = assignment = launch.assignment
+        topology = _build(launch)
+        self._mesh = Mesh(launch.secret_key, launch.listen)
+        self._tap = Tap(topology.name)
+        scope = Scope(open_database(launch.state_url), topology.name, assignment.life)
+        witness = FileWitness(topology, scope, assignment.run, Path(launch.scratch_directory))
+        with suppress(Unavailable):  # The flow need not wait for the store over this.
+            witness.testify()
+        clock = RunningClock()
+        self._worker = Worker(
+            topology,
+            scope,
+            clock.now,
+            Seat(assignment.index, assignment.life, self._mesh.send, witness),
+            launch_directory=Path(assignment.version.launch_directory),
+        )
+        self._worker.observers.append(self._tap.observe)
+        # Other threads and signal handlers ring it, to wake the main loop.
+        self._bell, self._bell_pull = socket.socketpair()
+        self._bell_pull.setblocking(False)
+        self._threads = Threads(self._worker, clock, self._ring)
+        self._mode = Mode.INACTIVE
+        self._epoch = 0
+        self._terminated = False
+        self._leave_at = inf
+
+    def run(self) -> int:
+        signal.signal(signal.SIGTERM, self._terminate)
+        # Tuples die young and hold no cycles, so searching for some every 700 objects is wasted.
+        gc.freeze()
+        gc.set_threshold(50_000, 20, 20)
+        self._serve()
+        if stuck := self._threads.stop(_CLOSE_SECONDS):
+            log.warning("%s did not return from a call, and was not closed", ", ".join(stuck))
+        if fault := self._worker.fault:
+            log.error("%s\n%s", fault.message, fault.traceback)
+        self._report()
+        return 1 if fault else 0
+
+    def _serve(self) -> None:
+        poller = zmq.Poller()
+        for source in (self._mesh.incoming, self._pipe.fileno(), self._bell.fileno()):
+            poller.register(source, zmq.POLLIN)
+        report_at = 0.0
+        while not self._worker.fault and not self._may_leave():
+            ready = dict(poller.poll(int(max(report_at - time.monotonic(), 0) * 1000) + 1))
+            if self._pipe.fileno() in ready:
+                try:
+                    self._follow(self._pipe.receive(Assignment))
+                except (EOFError, OSError):
+                    poller.unregister(self._pipe.fileno())
+                    self._terminated = True
+                report_at = 0.0
+            for frame in self._mesh.frames():
+                self._worker.receive(frame)
+            if self._bell.fileno() in ready:
+                self._bell.recv(4096)
+                report_at = 0.0
+            if time.monotonic() >= report_at:
+                report_at = time.monotonic() + (0.05 if self._terminated else _REPORT_SECONDS)
+                self._report()
+
+    def _follow(self, assignment: Assignment) -> None:
+        if assignment.peers and assignment.epoch > self._epoch:
+            self._mesh.connect(
+                {
+                    index: (
+                        peer.life,
+                        self._launch.pool_host if peer.host == POOL_HOST else peer.host,
+                        peer.port,
+                    )
+                    for index, peer in enumerate(assignment.peers)
+                    if index != assignment.index
+                }
+            )
+            self._worker.set_members(assignment.epoch, [peer.life for peer in assignment.peers])
+            if not self._epoch:
+                self._threads.start()
+            self._epoch = assignment.epoch
+        if not self._terminated:
+            self._set_mode(assignment.mode)
+        if assignment.revivals != self._assignment.revivals:
+            self._worker.tell_all(Revive())
+        self._tap.components = assignment.taps
+        self._assignment = assignment
+
+    def _set_mode(self, mode: Mode) -> None:
+        if mode is not self._mode:
+            self._mode = mode
+            self._worker.tell_all(SetMode(mode))
+
+    def _may_leave(self) -> bool:
+        """Told to stop, it gives its own spouts' messages a moment to finish, so that fewer come twice."""
+        if not self._terminated:
+            return False
+        if self._leave_at == inf:
+            is_flowing = self._epoch and self._mode is Mode.ACTIVE
+            self._leave_at = time.monotonic() + (_LEAVING_SECONDS if is_flowing else 0)
+            self._set_mode(Mode.DRAINING)
+        spouts = [task for task in self._worker.tasks.values() if not task.node.inputs]
+        return time.monotonic() >= self._leave_at or all(task.ended for task in spouts)
+
+    def _report(self) -> None:
+        report = self._threads.report()
+        # Leaving by itself must not look like the end of the topology.
+        report.drained &= not self._terminated
+        with suppress(OSError):
+            self._pipe.send(
+                WorkerNews(port=self._mesh.port, report=report, fault=report.fault, samples=self._tap.drain())
+            )
+
+    def _terminate(self, *_: object) -> None:
+        self._terminated = True
+        self._ring()
+
+    def _ring(self) -> None:
+        with suppress(BlockingIOError):
+            self._bell_pull.send(b".")
+
+
+def _build(launch: Launch) -> Topology:
+    version = launch.assignment.version
+    recipe, project = version.recipe, Path(launch.project_directory)
+    (project / version.working_directory).mkdir(parents=True, exist_ok=True)
+    os.chdir(project / version.working_directory)
+    try:
+        topology = load(project / recipe.file, recipe.variable, recipe.name, recipe.settings)
+    except ModuleNotFoundError as error:
+        raise BadSetting(
+            f"the host {socket.gethostname()} lacks the module {error.name!r}, which {recipe.file} needs. "
+            "Install it in the environment that runs the pool or `topology worker` there, "
+            "or put it in the project."
+        ) from error
+    if topology.describe() != version.graph:
+        raise BadSetting(
+            f"{recipe.file} built another graph on {socket.gethostname()} than where it was submitted. "
+            "If it reads the environment, pass those values with --set KEY=VALUE."
+        )
+    return topology.resized(version.workers, version.parallelism)

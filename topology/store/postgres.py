@@ -1,0 +1,125 @@
+"""PostgreSQL under the store, for a pool on several hosts."""
+
+import threading
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from topology.api.errors import BadSetting, Unavailable
+from topology.connect.settings import expand
+from topology.connect.url import is_loopback, is_secret, split_url
+from topology.store.database import Transaction
+
+try:
+    import psycopg
+except ImportError as error:
+    raise BadSetting("A PostgreSQL state store needs: pip install 'topology-streams[postgres]'") from error
+
+_COORDINATOR_LOCK = 0x746F706F6C6F6779
+# A client that is paused or cut off must not keep its locks, nor wait for ever on another's.
+_SESSION_SETTINGS = {
+    "idle_in_transaction_session_timeout": "4s",
+    "lock_timeout": "5s",
+    "tcp_keepalives_idle": "2",
+    "tcp_keepalives_interval": "1",
+    "tcp_keepalives_count": "3",
+    "synchronous_commit": "on",
+}
+_CLIENT_SETTINGS: dict[str, Any] = {
+    "connect_timeout": "5",
+    "tcp_user_timeout": "5000",
+    "keepalives_idle": "2",
+}
+# libpq gives no code for a refused connection, only the server's words.
+_REFUSALS = ("authentication failed", "no password supplied", "does not exist", "no pg_hba.conf entry")
+
+
+class _Cursor:
+    def __init__(self, cursor: "psycopg.Cursor[Any]") -> None:
+        self._cursor = cursor
+
+    def execute(self, sql: str, parameters: Sequence[Any] = (), /) -> Any:
+        return self._cursor.execute(sql.replace("?", "%s"), parameters)
+
+    def executemany(self, sql: str, rows: Iterable[Sequence[Any]], /) -> None:
+        self._cursor.executemany(sql.replace("?", "%s"), rows)
+
+
+class PostgresDatabase:
+    def __init__(self, url: str, as_coordinator: bool) -> None:
+        self._url = split_url(url)
+        self._as_coordinator = as_coordinator
+        self._lock = threading.Lock()
+        self._connection: psycopg.Connection[Any] | None = None
+        self._term: bytes | None = None
+
+    @contextmanager
+    def transaction(self, *, writes: bool = True) -> Iterator[Transaction]:
+        with self._lock:
+            try:
+                connection = self._connection = self._connection or self._connect()
+                with connection.transaction(), connection.cursor() as cursor:
+                    yield _Cursor(cursor)
+            except psycopg.Error as error:
+                self._drop()
+                raise self._translate(error) from error
+
+    def close(self) -> None:
+        with self._lock:
+            self._drop()
+
+    def _drop(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+    def _connect(self) -> "psycopg.Connection[Any]":
+        url = self._url
+        given = {"host": url.host.strip("[]"), "port": url.port, "dbname": url.path, **url.options}
+        options: dict[str, Any] = {key: expand(it, secret=is_secret(key)) for key, it in given.items() if it}
+        if not is_loopback(host := options.get("host", "localhost")) and not host.startswith("/"):
+            options.setdefault("sslmode", "require")
+        connection = psycopg.connect(autocommit=True, **_CLIENT_SETTINGS | options)
+        try:
+            for setting in _SESSION_SETTINGS.items():
+                connection.execute("SELECT set_config(%s, %s, false)", setting)
+            if self._as_coordinator:
+                self._take_office(_Cursor(connection.cursor()))
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def _take_office(self, sql: Transaction) -> None:
+        """The lock lasts as long as the connection. The term shows whether another pool had it in between."""
+        taken = BadSetting(
+            f"Another pool is using the state store {self._url}. Stop it, or use another database."
+        )
+        try:
+            sql.execute("SELECT pg_advisory_lock(?)", [_COORDINATOR_LOCK])
+        except psycopg.errors.LockNotAvailable:
+            if self._term and not self._is_superseded(sql):
+                raise  # Our own earlier connection still has it.
+            raise taken from None
+        if not self._term:
+            sql.execute("CREATE TABLE IF NOT EXISTS topology_coordinator (term BYTEA NOT NULL)")
+            sql.execute("DELETE FROM topology_coordinator")
+            sql.execute("INSERT INTO topology_coordinator VALUES (?)", [term := uuid.uuid4().bytes])
+            self._term = term
+        elif self._is_superseded(sql):
+            raise taken
+
+    def _is_superseded(self, sql: Transaction) -> bool:
+        return not sql.execute("SELECT 1 FROM topology_coordinator WHERE term = ?", [self._term]).fetchone()
+
+    def _translate(self, error: "psycopg.Error") -> Exception:
+        text = f"the state store {self._url} cannot be used: {' '.join(str(error).split())}"
+        if "does not support SSL" in text:
+            return BadSetting(
+                f"{text}. Turn TLS on there, or add ?sslmode=disable if that network is trusted."
+            )
+        is_refused = error.sqlstate is None and any(words in text for words in _REFUSALS)
+        if is_refused or isinstance(error, psycopg.ProgrammingError):
+            return BadSetting(text)
+        return Unavailable(text)
