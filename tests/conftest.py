@@ -1,6 +1,11 @@
 import pytest
 
-pytest_plugins = ["tests.support.skips", "tests.support.pool", "tests.support.kafka_fixture"]
+pytest_plugins = [
+    "tests.support.skips",
+    "tests.support.pool",
+    "tests.support.kafka_fixture",
+    "tests.chaos.flow",
+]
 
 
 @pytest.fixture(autouse=True)
