@@ -56,6 +56,7 @@ class LocalJob:
         self._mode = Mode.ACTIVE
         self._stop_at = inf
         self._drained = False
+        self.has_raised = False
         with ExitStack() as resources:
             self._scope = self._open_store(topology, resources, reset, dry)
             self._letters = DeadLetters(self._scope)
@@ -101,6 +102,7 @@ class LocalJob:
             if self._clock.now() >= deadline:
                 return None
         if fault := self._worker.fault:
+            self.has_raised = True
             raise TopologyFailed(f"Topology {self.name!r}: {fault.message}") from self._worker.cause
         return RunResult(self._drained, self.dead_letters(), self.status())
 
@@ -176,12 +178,8 @@ class LocalCluster:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
-        try:
-            self.shutdown()
-        except TopologyFailed:
-            if error_type is not TopologyFailed:
-                raise
+    def __exit__(self, *_: object) -> None:
+        self.shutdown()
 
     def run(
         self, topology: Topology, timeout: float | None = None, *, reset: bool = False, dry: bool = False
@@ -189,12 +187,11 @@ class LocalCluster:
         """Returns when bounded sources have drained. At `timeout` or Ctrl-C, it drains and stops."""
         job = self.submit(topology, reset=reset, dry=dry)
         try:
-            job.wait(timeout)
-        finally:
-            result = self.kill(
-                job.name, DRAIN_SECONDS if timeout is None else min(DRAIN_SECONDS, max(timeout, 1))
-            )
-        return result
+            result = job.wait(timeout)
+        except KeyboardInterrupt:
+            job.kill()
+            raise
+        return result or job.kill(min(max(timeout or 0, 1), DRAIN_SECONDS))
 
     def submit(self, topology: Topology, *, reset: bool = False, dry: bool = False) -> LocalJob:
         """`reset` forgets saved positions. With `dry`, sources ack and commit nothing, and sinks print."""
@@ -213,6 +210,8 @@ class LocalCluster:
         return self._jobs.pop(name).kill(wait)
 
     def shutdown(self) -> None:
+        """Drains and stops every topology. Raises `TopologyFailed` for a failure that no call has raised."""
         with ExitStack() as kills:
-            for name in self._jobs:
-                kills.callback(self.kill, name)
+            for name, job in self._jobs.items():
+                if not job.has_raised:
+                    kills.callback(self.kill, name)

@@ -91,7 +91,7 @@ class Spout(Component):
         """
 
     def position(self, id: Any) -> str | None:
-        """Where in the source a message is, in words, for its dead letter. Called before its final ack."""
+        """Where in the source a message is, in words, for its dead letter."""
         return None if id is None else str(id)
 
     def activate(self) -> None:

@@ -83,7 +83,7 @@ class BoltTask(Task[Bolt]):
         now = self._host.clock()
         self._stalled_since = now if resumes_at > now else None
         next_tick = inf if self._inbox.exhausted else self._next_tick
-        is_behind = self._inbox.exhausted and self._owes_last_tick
+        is_behind = (self._inbox.exhausted and self._owes_last_tick) or self._outages.has("tick")
         due = -inf if is_behind else min(self._executor.due(self._is_flushing()), next_tick)
         return max(due, resumes_at)
 
@@ -91,19 +91,23 @@ class BoltTask(Task[Bolt]):
         """When the bolt may be called again. Never, if that waits for a message."""
         if not self._outbox.room() or self._origin.has_unburied or self._origin.is_full():
             return inf
-        return self._outages.retry_at("execute")
+        return max(self._outages.retry_at("execute"), self._outages.retry_at("tick"))
 
     def _work(self) -> None:
+        # A bolt that writes on ticks cannot finish what it holds during an outage, so it gets no more.
+        if self._outages.has("tick") and not self._tick():
+            return
         flushing = self._is_flushing()
         if self._executor.due(flushing) <= self._host.clock():
             self._execute(flushing)
-        if self._flush_wanted and not self._inbox.rows and not self._executor.is_holding:
+        is_clear = not self._inbox.rows and not self._executor.is_holding
+        if self._flush_wanted and is_clear:
             self._flush_wanted = False
             self._outbox.flush(even_if_flushed=True)
         if not self._inbox.exhausted:
             if self._tick_is_due():
                 self._tick()
-        elif self._owes_last_tick and not self._executor.is_holding:
+        elif self._owes_last_tick and is_clear:
             # So that a bolt which emits on ticks gives its final result.
             self._owes_last_tick = False
             if self.component.tick_seconds:
@@ -113,7 +117,7 @@ class BoltTask(Task[Bolt]):
         return self._flush_wanted or self._mode is Mode.DRAINING or self._inbox.exhausted
 
     def _is_spent(self) -> bool:
-        return self._inbox.exhausted and not self._owes_last_tick
+        return self._inbox.exhausted and not self._owes_last_tick and not self._outages.has("tick")
 
     def _queued(self) -> int:
         return self._inbox.rows
@@ -121,10 +125,8 @@ class BoltTask(Task[Bolt]):
     def _execute(self, flushing: bool) -> None:
         limit = max(min(self._turn_rows, int(self._outbox.room() / self._fan_out)), 1)
         began = self._host.clock()
-        try:
-            outcome = self._executor.turn(limit, flushing)
-        finally:
-            self._quarantine.leave()
+        outcome = self._executor.turn(limit, flushing)
+        self._quarantine.leave()  # Not after an exception, such as SystemExit, which ends the process.
         if outcome.executed:
             fitting = outcome.executed * TURN_SECONDS / max(self._host.clock() - began, 1e-6)
             # Halved at most, since one slow turn may only have waited for another thread.
@@ -134,21 +136,20 @@ class BoltTask(Task[Bolt]):
         for sender, end in self._inbox.drain_credits().items():
             self._host.send(sender, Credit(self.context.task_id, end))
 
-    def _tick(self) -> None:
-        try:
-            outcome = self._executor.call(self.component.tick)
-        except BadSetting:
-            raise
-        except OUTAGES as error:
-            # A bolt that writes on ticks cannot finish what it holds, so it should get no more.
-            self._outages.begin("execute", error)
-            self._next_tick, self._owes_last_tick = self._host.clock(), True
-        except Exception as error:
-            self._record.erred("tick", error)
-        else:
-            if not self._inbox.rows and not self._executor.is_holding:
-                self._outages.end("execute")
-            self._apply(outcome)
+    def _tick(self) -> bool:
+        """Says whether it met no outage."""
+
+        def tick() -> None:
+            try:
+                outcome = self._executor.call(self.component.tick)
+            except (*OUTAGES, BadSetting):
+                raise
+            except Exception as error:
+                self._record.erred("tick", error)
+            else:
+                self._apply(outcome)
+
+        return self._outages.attempt("tick", tick)
 
     def _apply(self, outcome: Outcome) -> None:
         outage = outcome.outage

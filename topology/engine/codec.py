@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from operator import length_hint
 from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
@@ -12,6 +13,9 @@ import msgpack
 SCALARS = frozenset(
     {type(None), bool, int, float, str, bytes, datetime, date, time, timedelta, Decimal, UUID}
 )
+
+MAX_VALUE_BYTES = 64 << 20
+"""For one field. Text is counted in characters."""
 
 
 class Unsendable(Exception):
@@ -56,13 +60,23 @@ def unpack(packed: bytes | memoryview) -> Any:
     return msgpack.unpackb(packed, ext_hook=_restore, strict_map_key=False, unicode_errors="surrogatepass")
 
 
+def are_plain(values: list[Any]) -> bool:
+    """Whether they can be sent, and shared within a process, as they are."""
+    kinds = set(map(type, values))
+    is_sized = str in kinds or bytes in kinds
+    return kinds <= SCALARS and not (is_sized and max(map(length_hint, values)) > MAX_VALUE_BYTES)
+
+
 def copy_as_sent(values: list[Any]) -> list[Any]:
     """The values as another process would get them, so that a local run cannot hide a difference."""
     try:
         # Messages wrap values in a few lists, which count towards msgpack's limit on nesting.
-        copied: list[Any] = unpack(pack([[[[values]]]]))[0][0][0][0]
+        packed = pack([[[[values]]]])
+        copied: list[Any] = unpack(packed)[0][0][0][0]
     except (ValueError, RecursionError) as error:
-        raise Unsendable("a value that is nested too deeply, or contains itself") from error
+        raise Unsendable("a value that is nested too deeply, or contains itself.") from error
+    if len(packed) > MAX_VALUE_BYTES and (size := max(len(pack(it)) for it in values)) > MAX_VALUE_BYTES:
+        raise Unsendable(f"a value of {size:,} bytes, and the limit is {MAX_VALUE_BYTES >> 20} MiB.")
     return copied
 
 

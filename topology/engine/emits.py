@@ -8,7 +8,7 @@ from topology.api.components import Contents
 from topology.api.errors import EmitError, suggest
 from topology.api.graph import Grouping, Topology
 from topology.api.tuples import Column, Stream, Tuple
-from topology.engine.codec import SCALARS, Unsendable, copy_as_sent
+from topology.engine.codec import MAX_VALUE_BYTES, SCALARS, Unsendable, are_plain, copy_as_sent
 from topology.engine.table import Table, ints
 
 
@@ -56,7 +56,8 @@ class EmitBuffer:
         if type(values) is not list or len(values) != run.width:
             values = self._as_list(values, run.stream)
         for value in values:
-            if type(value) not in SCALARS:
+            kind = type(value)
+            if len(value) > MAX_VALUE_BYTES if kind is str or kind is bytes else kind not in SCALARS:
                 values = self.copy_row(values, run.stream)
                 run.nested = True
                 break
@@ -86,10 +87,10 @@ class EmitBuffer:
             )
         nested = contents is Contents.SENDABLE
         if contents is Contents.ANY:
-            columns = [column if type(column) is list else list(column) for column in columns]
-            for at, column in enumerate(columns):
-                if not SCALARS.issuperset(map(type, column)):
-                    columns[at], nested = self._copy(column, declared.fields[at]), True
+            columns = lists = [column if type(column) is list else list(column) for column in columns]
+            for at, column in enumerate(lists):
+                if not are_plain(column):
+                    lists[at], nested = self._copy(column, declared.fields[at]), True
         return Table.of(declared, columns, nested)
 
     def drain(self) -> list[Emitted]:
@@ -120,7 +121,7 @@ class EmitBuffer:
     def copy_row(self, values: Sequence[Any], stream: Stream) -> list[Any]:
         """Copies lists and dicts now, since the emitter may go on to change them."""
         return [
-            value if type(value) in SCALARS else self._copy([value], name)[0]
+            value if are_plain([value]) else self._copy([value], name)[0]
             for name, value in zip(stream.fields, values, strict=True)
         ]
 

@@ -24,7 +24,7 @@ class Window:
     """
 
     def __init__(self, least: int, first_number: int) -> None:
-        self._least = self._size = least
+        self._least = self._size = self._bearable = least
         self._sent = self._credited = first_number
         self._bytes = 0
         self._quickest = float("inf")
@@ -37,6 +37,11 @@ class Window:
     @property
     def room(self) -> int:
         return 0 if self._bytes >= MAX_BYTES else max(self._size - self.backlog, 0)
+
+    @property
+    def slack(self) -> int:
+        """At least `room`: how many more rows the receiver could take and still not count as loaded."""
+        return 0 if self._bytes >= MAX_BYTES else max(self._bearable - self.backlog, self.room)
 
     def send(self, rows: int, size: int, now: float) -> int:
         """Returns the number of the last row, which the receiver's credit will name."""
@@ -58,12 +63,14 @@ class Window:
 
     def forget(self) -> None:
         """The receiver was lost, and its queue with it."""
-        self._credited, self._bytes, self._size = self._sent, 0, self._least
+        self._credited, self._bytes = self._sent, 0
+        self._size = self._bearable = self._least
         self._in_flight.clear()
 
     def _resize(self, rows: int, seconds: float) -> None:
         # The quickest round trip is the network's own delay, which is not time spent in a queue.
         self._quickest = min(self._quickest, seconds)
         fitting = int(rows / seconds * (QUEUE_SECONDS + self._quickest))
+        self._bearable = min(fitting, 2 * MAX_ROWS)
         proven = max(self._size, rows * _GROWTH)
         self._size = max(self._least, min(fitting, proven, MAX_ROWS))

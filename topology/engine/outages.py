@@ -29,6 +29,9 @@ class Outages:
         """Any thread may read it."""
         return next((outage.reason for outage in list(self._current.values())), None)
 
+    def has(self, activity: str) -> bool:
+        return activity in self._current
+
     def retry_at(self, activity: str) -> float:
         outage = self._current.get(activity)
         return outage.retry_at if outage else -inf

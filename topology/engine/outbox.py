@@ -50,6 +50,9 @@ class Outbox:
     def room(self) -> int:
         return min((route.room() for route in self._routes), default=flow.MAX_ROWS)
 
+    def has_backlog(self) -> bool:
+        return any(window.backlog for window in self._windows.values())
+
     def send(self, emits: Sequence[Emitted], roots: Ints, edges: Edges, *, retained: bool) -> None:
         """Passes each edge on to the emitted rows whose tag is its index, or settles it if there are none.
 

@@ -40,7 +40,7 @@ class Revival(Sender):
         return not self._in_flight and (self._wanted or bool(self._done))
 
     def request(self) -> None:
-        self._wanted = bool(self._subscriptions)
+        self._wanted, self._passed_over = bool(self._subscriptions), 0
 
     def step(self) -> None:
         if self._done:

@@ -51,7 +51,9 @@ class ShuffleRoute(Route):
         counts = dict.fromkeys(self._tasks, 0)
         left = len(table)
         for tier in self._tiers:
-            left = _level(counts, left, self._dealt, {task: self._windows[task].room for task in tier})
+            fitting = min(left, sum(self._windows[task].room for task in tier))
+            _level(counts, fitting, self._dealt, {task: self._windows[task].slack for task in tier})
+            left -= fitting
         if left:
             backlogs = {task: window.backlog + counts[task] for task, window in self._windows.items()}
             _level(counts, left, backlogs, dict.fromkeys(self._tasks, left))
@@ -63,9 +65,10 @@ class ShuffleRoute(Route):
         return shares
 
 
-def _level(counts: dict[int, int], rows: int, loads: dict[int, int], rooms: dict[int, int]) -> int:
-    """Adds `rows` to `counts` so as to even out `loads`, within `rooms`. Returns how many did not fit."""
-    while rows and (tasks := sorted((task for task in rooms if rooms[task]), key=loads.__getitem__)):
+def _level(counts: dict[int, int], rows: int, loads: dict[int, int], rooms: dict[int, int]) -> None:
+    """Adds `rows` to `counts` so as to even out `loads`, within `rooms`, where they must fit."""
+    while rows:
+        tasks = sorted((task for task in rooms if rooms[task]), key=loads.__getitem__)
         # Pour into the lowest, and take in the next only if the level would rise past it.
         total, wet = rows, 0
         while wet < len(tasks) and (not wet or loads[tasks[wet]] * wet < total):
@@ -77,7 +80,6 @@ def _level(counts: dict[int, int], rows: int, loads: dict[int, int], rooms: dict
             loads[task] += share
             rooms[task] -= share
             rows -= share
-    return rows
 
 
 class FieldsRoute(Route):

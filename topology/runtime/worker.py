@@ -132,11 +132,13 @@ class Worker:
         with self._links_lock:
             self._links.tend(self.clock())
 
-    def record_fault(self, task: int, error: BaseException) -> None:
+    def record_fault(self, task: int, error: BaseException) -> Fault:
+        """Keeps and returns the first."""
         if not self.fault:
             message = f"{self.topology.tasks[task].name!r} stopped: {reason_for(error)}"
             permanent = isinstance(error, BadSetting | EmitError | GraphError)
             self.cause, self.fault = error, Fault(message, traceback_of(error), permanent)
+        return self.fault
 
     def report(self) -> WorkerReport:
         tasks = self.tasks.values()

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import ExitStack
 from math import inf
 from random import Random
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from topology.api.errors import TopologyFailed
 from topology.api.graph import Topology
@@ -19,6 +20,8 @@ from topology.store.dead_letters import DeadLetters
 from topology.store.schema import migrate
 from topology.store.scope import Scope
 from topology.testing.network import Network
+
+T = TypeVar("T")
 
 # Work takes fake time, or the clock would stand still while an endless spout keeps everything busy.
 _SECONDS_PER_TURN = 2e-5
@@ -38,6 +41,8 @@ class Simulation:
         self.now = 0.0
         """The fake time. A component that should be slow adds to it."""
         self.network = network or Network()
+        self.last_worker = 0
+        """The worker that took the latest turn."""
         self._topology = topology
         self._random = Random(seed)
         self._scope = Scope(database or SqliteDatabase(None), topology.name)
@@ -119,12 +124,20 @@ class Simulation:
         ]
 
     def close(self) -> None:
-        for worker in self._workers:
-            for task in worker.tasks.values():
-                task.close()
-        self._workers = []
-        if self._owns_database:
-            self._scope.database.close()
+        with ExitStack() as closings:
+            if self._owns_database:
+                closings.callback(self._scope.database.close)
+            for worker in self._workers:
+                for id, task in worker.tasks.items():
+                    closings.callback(self._guard, worker, id, task.close)
+            self._workers = []
+
+    def _guard(self, worker: Worker, task: int, call: Callable[[], T]) -> T:
+        try:
+            return call()
+        except Exception as error:
+            fault = worker.record_fault(task, error)
+            raise TopologyFailed(f"Topology {self._topology.name!r}: {fault.message}") from error
 
     def _new_worker(self, index: int) -> Worker:
         seat = Seat(
@@ -157,12 +170,8 @@ class Simulation:
             self.now = max(self.now, min(limit, *events, *self._due.values()))
             return
         worker, task = self._random.choice(ready)
-        try:
-            self._due[task] = worker.turn(task)
-        except Exception as error:
-            worker.record_fault(task, error)
-            assert worker.fault
-            raise TopologyFailed(f"Topology {self._topology.name!r}: {worker.fault.message}") from error
+        self.last_worker = self._topology.worker_of(task)
+        self._due[task] = self._guard(worker, task, lambda: worker.turn(task))
         self.now += _SECONDS_PER_TURN
 
     def _coordinate(self) -> None:
