@@ -16,6 +16,7 @@ from topology.connect.url import is_loopback
 from topology.store.home import home
 
 DEFAULT_PORT = 6627
+MAX_DRAIN_SECONDS = 86_400
 
 
 class Refused(TopologyError):
@@ -65,9 +66,14 @@ class Client:
             raise Unavailable(
                 f"No pool answers at {host}:{port} ({error}). Start one with: topology pool --workers 2"
             ) from None
+        if not response.getheader(PROTOCOL_HEADER):
+            raise Unavailable(
+                f"What answers at {host}:{port} is not a pool (HTTP {response.status}). Check the address, "
+                "or start one with: topology pool --workers 2"
+            )
         if response.status >= 400:
-            is_ours = response.getheader("Content-Type") == "application/json"
-            message = str(msgspec.json.decode(content).get("detail")) if is_ours else response.reason
+            is_json = response.getheader("Content-Type") == "application/json"
+            message = str(msgspec.json.decode(content)["detail"]) if is_json else response.reason
             raise Unavailable(message) if response.status >= 500 else Refused(message, response.status)
         return content
 

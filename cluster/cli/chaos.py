@@ -8,6 +8,7 @@ from typing import Annotated, NamedTuple
 
 import typer
 
+from cluster.cli.following import View, await_view, is_over
 from cluster.cli.options import Name
 from cluster.client import Client
 
@@ -32,6 +33,10 @@ def schedule(seed: int, interval: float, pauses: float) -> Iterator[Blow]:
         yield Blow(delay, target, round(pause, 1) if dice.random() < pauses else None)
 
 
+def _is_whole(view: View) -> bool:
+    return bool(view["workers"]) and all(worker["pid"] for worker in view["workers"])
+
+
 def chaos(
     name: Name,
     seed: Annotated[int | None, typer.Option(help="The same seed gives the same schedule.")] = None,
@@ -46,14 +51,11 @@ def chaos(
     print(f"Seed {seed}.", flush=True)
     for blow in islice(schedule(seed, interval, pauses), count):
         time.sleep(blow.delay)
-        while not (workers := (view := client.get("topologies", name))["workers"]) or not all(
-            worker["pid"] for worker in workers
-        ):
-            if view["state"] in ("finished", "killed", "failed"):
-                print(f"Topology {name!r} is {view['state']}.")
-                return
-            time.sleep(0.1)
-        index = int(blow.target * len(workers))
+        view = await_view(client, name, lambda view: is_over(view) or _is_whole(view))
+        if is_over(view):
+            print(f"Topology {name!r} is {view['state']}.")
+            return
+        index = int(blow.target * len(view["workers"]))
         client.post("topologies", name, "workers", str(index), "disturb", pause=blow.pause)
         print(
             f"Killed worker {index}." if blow.pause is None else f"Paused worker {index} for {blow.pause} s.",

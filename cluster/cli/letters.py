@@ -11,10 +11,10 @@ import typer
 from msgspec import structs
 
 from cluster.cli.options import AsJson, Name
-from cluster.cli.tables import printable
+from cluster.cli.tables import counted, printable
 from cluster.client import Client, address_file
 from cluster.wire.display import displayable
-from topology.api.errors import BadSetting, suggest
+from topology.api.errors import BadSetting, TopologyError, suggest
 from topology.store.home import home, local_store
 
 _PAGE = 1000
@@ -24,6 +24,7 @@ _LONGEST_VALUES = 400
 class _OnPool:
     def __init__(self, name: str) -> None:
         self._client = Client()
+        self._client.get("topologies", name)
         self._path = ("topologies", name, "dead-letters")
 
     def page(self, skip: int) -> list[dict[str, Any]]:
@@ -44,9 +45,9 @@ class _OfLocalRuns:
         from topology.store.schema import migrate
         from topology.store.scope import Scope
 
-        migrate(database := SqliteDatabase(local_store()))
-        if name not in (known := [path.stem for path in local_store().parent.glob("*.runs")]):
+        if name not in (known := _local_names()):
             raise BadSetting(f"No topology {name!r} has run locally in {home()}. {suggest(name, known)}")
+        migrate(database := SqliteDatabase(local_store()))
         self._letters = DeadLetters(Scope(database, name))
 
     def page(self, skip: int) -> list[dict[str, Any]]:
@@ -67,25 +68,47 @@ def dead_letters(
     limit: Annotated[int | None, typer.Option(min=1, help="List only the oldest.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List, replay or purge the tuples that a topology could not handle."""
+    """List, replay or purge the tuples that failed for good."""
     if replay and purge:
         raise BadSetting("Choose one of --replay and --purge.")
-    has_pool = "TOPOLOGY_POOL" in os.environ or address_file().exists()
-    source = _OnPool(name) if has_pool and not local else _OfLocalRuns(name)
+    if limit and (replay or purge):
+        raise BadSetting("--limit is for listing only. --replay and --purge take all the dead letters.")
+    source = _OfLocalRuns(name) if local else _find(name)
     if replay:
         count, is_running = source.replay()
         when = "now" if is_running else "when the topology next runs"
-        print(json.dumps({"replayed": count}) if as_json else f"{count:,} dead letters are replayed {when}.")
+        print(json.dumps({"replayed": count}) if as_json else f"Replaying {_letters(count)} {when}.")
     elif purge:
         count = source.purge()
-        print(json.dumps({"purged": count}) if as_json else f"{count:,} dead letters were deleted.")
+        print(json.dumps({"purged": count}) if as_json else f"Deleted {_letters(count)}.")
     elif as_json:
         print(json.dumps(list(islice(_all(source), limit)), indent=2))
     else:
         count = 0
-        for count, letter in enumerate(islice(_all(source), limit), 1):  # noqa: B007
+        for letter in islice(_all(source), limit):
             print(_text(letter))
-        print(f"{count:,} dead letters.")
+            count += 1
+        print(f"Listed {_letters(count)}.")
+
+
+def _find(name: str) -> _OnPool | _OfLocalRuns:
+    """Where there is a pool, it never falls back on local runs: a purge must not hit the wrong letters."""
+    if not os.environ.get("TOPOLOGY_POOL") and not address_file().exists():
+        return _OfLocalRuns(name)
+    try:
+        return _OnPool(name)
+    except TopologyError as error:
+        if name in _local_names():
+            raise BadSetting(f"{error}\nFor the dead letters of its local runs, add --local.") from None
+        raise
+
+
+def _local_names() -> list[str]:
+    return [path.stem for path in local_store().parent.glob("*.runs")]
+
+
+def _letters(count: int) -> str:
+    return counted(count, "dead letter")
 
 
 def _all(source: _OnPool | _OfLocalRuns) -> Iterator[dict[str, Any]]:

@@ -3,18 +3,20 @@
 import signal
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, redirect_stdout
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
 import typer
 
 from cluster.cli.options import NewName, Reset, Settings, Target, pairs
-from cluster.cli.tables import components_table, printable
+from cluster.cli.tables import components_table, counted, printable
 from topology.api.status import Status
 
 if TYPE_CHECKING:
     from local_cluster import LocalJob, RunResult
+
+_NEEDS_THE_TERMINAL = ("builtins.breakpoint", "pdb.Pdb", "builtins.input")
 
 
 def run(
@@ -30,7 +32,7 @@ def run(
     name: NewName = None,
     settings: Settings = None,
 ) -> None:
-    """Run a topology in this process, until its sources end or Ctrl-C."""
+    """Run a topology in this process, with live counters."""
     from cluster.project.loading import load, split_target
     from local_cluster import LocalCluster
 
@@ -45,11 +47,8 @@ def run(
         result = _follow(job, timeout, _live_display(stack) if is_live else lambda status: None)
     print(_text(result.status), file=sys.stderr)
     if result.dead_letters and not dry:
-        count = len(result.dead_letters)
-        print(
-            f"\n{count:,} dead letters. See them with: topology dead-letters {job.name} --local",
-            file=sys.stderr,
-        )
+        letters = counted(len(result.dead_letters), "dead letter")
+        print(f"\nIt made {letters}. See: topology dead-letters {job.name} --local", file=sys.stderr)
 
 
 def _follow(job: "LocalJob", timeout: float | None, show: Callable[[Status], None]) -> "RunResult":
@@ -75,8 +74,8 @@ def _live_display(stack: ExitStack) -> Callable[[Status], None]:
         console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=sys.stdout.isatty()
     )
     stack.enter_context(live)
-    # It gives the terminal up for good when a breakpoint() is reached.
-    sys.addaudithook(lambda event, _: live.stop() if event == "builtins.breakpoint" else None)
+    # It gives the terminal up for good, since a redraw would wipe out what is being typed.
+    sys.addaudithook(lambda event, _: live.stop() if event in _NEEDS_THE_TERMINAL else None)
     return lambda status: live.update(Text(_text(status), no_wrap=True), refresh=live.is_started)
 
 
@@ -97,7 +96,9 @@ def graph(
     from cluster.project import drawing
     from cluster.project.loading import load, split_target
 
-    described = load(*split_target(target), None, pairs(settings, "--set")).describe()
+    # What the file prints is no part of the drawing.
+    with redirect_stdout(sys.stderr):
+        described = load(*split_target(target), None, pairs(settings, "--set")).describe()
     if as_json:
         print(msgspec.json.encode(described).decode())
     else:

@@ -4,7 +4,15 @@ from typing import Annotated
 
 import typer
 
+from cluster.client import MAX_DRAIN_SECONDS
+from topology.api.checks import require_topology_name
 from topology.api.errors import BadSetting
+
+
+def _checked_name(name: str) -> str:
+    require_topology_name(name)
+    return name
+
 
 Target = Annotated[
     str,
@@ -12,7 +20,7 @@ Target = Annotated[
         metavar="FILE[:NAME]", help="A Python file, and which of its topologies if it has several."
     ),
 ]
-Name = Annotated[str, typer.Argument(help="The topology's name.")]
+Name = Annotated[str, typer.Argument(help="The topology's name, as `list` shows it.", callback=_checked_name)]
 NewName = Annotated[
     str | None, typer.Option("--name", help="Run under this name, with positions of its own.")
 ]
@@ -27,7 +35,10 @@ Settings = Annotated[
 Reset = Annotated[bool, typer.Option("--reset", help="Forget saved positions and start afresh.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 DrainSeconds = Annotated[
-    float, typer.Option("--wait", "-w", min=0, help="Seconds that messages in flight get to finish.")
+    float,
+    typer.Option(
+        "--wait", "-w", min=0, max=MAX_DRAIN_SECONDS, help="Seconds that messages in flight get to finish."
+    ),
 ]
 
 

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import signal
 import sys
 from typing import Annotated
 
@@ -24,7 +23,7 @@ def pool(
     ] = "127.0.0.1",
     state: Annotated[str | None, typer.Option(help="A postgresql:// URL, which several hosts need.")] = None,
 ) -> None:
-    """Run a coordinator, its HTTP API and worker slots, until Ctrl-C."""
+    """Run a coordinator and worker slots, until Ctrl-C."""
     _prepare()
     from cluster.web.serve import serve
 
@@ -42,11 +41,11 @@ def worker(
     _prepare()
     from cluster.client import Client
     from cluster.pool.host import Host
+    from cluster.web.stopping import on_stop_request
     from topology.store.home import private_folder
 
     host = Host(Client(url), os.urandom(8).hex(), private_folder("hosts"), slots, state)
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda *_: host.leave())
+    on_stop_request(host.leave)
     host.run()
 
 

@@ -8,7 +8,13 @@ _COUNTERS = ("executed", "emitted", "acked", "failed", "timed_out", "replayed", 
 
 def printable(text: str) -> str:
     """A payload must not be able to send commands to the terminal."""
+    if text.replace("\n", "").isprintable():
+        return text
     return "".join(it if it.isprintable() or it in "\n\t" else repr(it)[1:-1] for it in text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
@@ -43,7 +49,7 @@ def components_table(components: Mapping[str, Any]) -> str:
 
 def status_text(view: Mapping[str, Any]) -> str:
     health = "healthy" if view["healthy"] else "unhealthy"
-    letters = f", {view['dead_letters']:,} dead letters" if view["dead_letters"] else ""
+    letters = f", {counted(view['dead_letters'], 'dead letter')}" if view["dead_letters"] else ""
     heading = f"{view['name']}: {view['state']}, {health}, {view['guarantee'].replace('_', ' ')}{letters}"
     parts = ["\n  ! ".join([heading, *view["problems"]])]
     if view["components"]:

@@ -1,13 +1,17 @@
 """Verbs that show what a pool is doing."""
 
 import json
+import sys
 import time
-from typing import Annotated
+from collections.abc import Iterator
+from itertools import islice
+from typing import Annotated, Any
 
 import typer
 
+from cluster.cli.following import is_over
 from cluster.cli.options import AsJson, Name
-from cluster.cli.tables import printable, status_text, table
+from cluster.cli.tables import counted, printable, status_text, table
 from cluster.client import Client
 
 _POLL_SECONDS = 0.2
@@ -26,7 +30,7 @@ def list_topologies(as_json: AsJson = False) -> None:
     print(printable(table(["topology", "state", "workers", "problems"], rows)) if views else "No topologies.")
     hosts = client.get("hosts")
     used, slots = (sum(host[key] for host in hosts) for key in ("workers", "slots"))
-    print(f"\n{used} of {slots} slots in use, on {len(hosts)} host(s).")
+    print(f"\n{used} of {counted(slots, 'slot')} in use, on {counted(len(hosts), 'host')}.")
 
 
 def status(name: Name, as_json: AsJson = False) -> None:
@@ -38,18 +42,21 @@ def status(name: Name, as_json: AsJson = False) -> None:
 def logs(
     name: Name,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing new lines.")] = False,
-    tail: Annotated[int | None, typer.Option("--tail", "-n", min=1, help="Only the last lines.")] = None,
+    tail: Annotated[
+        int | None, typer.Option("--tail", "-n", min=1, max=1_000_000, help="Only the last lines.")
+    ] = None,
 ) -> None:
     """Print what a topology's workers have logged and printed."""
-    client, cursor = Client(), None
+    client = Client()
+    page = client.get("topologies", name, "logs", tail=tail)
     while True:
-        page = client.get("topologies", name, "logs", cursor=cursor)
-        if lines := page["lines"][-tail if tail and cursor is None else 0 :]:
-            print(printable("\n".join(lines)), flush=True)
-        if not follow:
-            return
-        cursor = page["cursor"]
-        time.sleep(_POLL_SECONDS)
+        if page["lines"]:
+            print(printable("\n".join(page["lines"])), flush=True)
+        if not page["has_more"]:
+            if not follow:
+                return
+            time.sleep(_POLL_SECONDS)
+        page = client.get("topologies", name, "logs", cursor=page["cursor"])
 
 
 def tap(
@@ -58,14 +65,19 @@ def tap(
     count: Annotated[int | None, typer.Option("--count", "-n", min=1, help="Stop after this many.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Print a sample of what a component emits, without slowing it."""
-    client, cursor, shown = Client(), None, 0
+    """Print a sample of what a component emits."""
+    for sample in islice(_samples(name, component), count):
+        values = json.dumps(sample["values"], ensure_ascii=False)
+        print(json.dumps(sample) if as_json else printable(f"{sample['stream']}  {values}"), flush=True)
+
+
+def _samples(name: str, component: str) -> Iterator[dict[str, Any]]:
+    client, cursor = Client(), None
     while True:
         page = client.get("topologies", name, "tap", component=component, cursor=cursor)
-        for sample in page["samples"]:
-            values = json.dumps(sample["values"], ensure_ascii=False)
-            print(json.dumps(sample) if as_json else printable(f"{sample['stream']}  {values}"), flush=True)
-            if (shown := shown + 1) == count:
-                return
+        yield from page["samples"]
+        if is_over(page):
+            print(f"Topology {name!r} is {page['state']}.", file=sys.stderr)
+            return
         cursor = page["cursor"]
         time.sleep(_POLL_SECONDS)

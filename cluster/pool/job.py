@@ -21,8 +21,20 @@ class Phase(StrEnum):
     FAILED = "failed"
 
     @property
+    def has_workers(self) -> bool:
+        return self in (Phase.STARTING, Phase.RUNNING, Phase.DRAINING)
+
+    @property
     def is_over(self) -> bool:
         return self in (Phase.FINISHED, Phase.KILLED, Phase.FAILED)
+
+
+class Positions(StrEnum):
+    """What is done to a topology's stored positions, in the transaction that saves its record."""
+
+    SET_ASIDE = "set aside"
+    RESTORE = "restore"
+    FORGET = "forget"
 
 
 class Member(Struct, kw_only=True):
@@ -57,12 +69,23 @@ class Job(Struct, kw_only=True):
     reset: bool = False
     fallback: Version | None = None
     """What ran before, to return to if this version does not start."""
-    rolling_back: bool = False
+    positions: Positions | None = None
+    """What is due to them once the workers have stopped."""
     fault: Fault | None = None
     """Why it failed, or why the last change was undone."""
-    changes: int = 0
-    """Counts submits and rebalances, so that a caller can wait for its own."""
     revivals: int = 0
     earlier_counts: dict[int, Counters] = {}
     """By task, what its earlier lives had counted."""
     last_reports: list[TaskReport] = []
+
+    @property
+    def versions(self) -> list[Version]:
+        """Those that it runs or may yet run."""
+        return (
+            [] if self.phase.is_over else [it for it in (self.version, self.successor, self.fallback) if it]
+        )
+
+    @property
+    def is_changing(self) -> bool:
+        """Whether a replace or a rebalance has yet to succeed or be undone."""
+        return bool(self.successor or self.fallback)

@@ -7,13 +7,12 @@ import signal
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from enum import Enum, auto
 from random import Random
 
 from msgspec import structs
 
 from cluster.pool import placement
-from cluster.pool.job import Job, Member, Phase
+from cluster.pool.job import Job, Member, Phase, Positions
 from cluster.wire.control import DRAIN_SECONDS, HostReport, Sighting, Version
 from topology.api.reports import Fault, TaskReport
 from topology.api.status import add_counters
@@ -23,14 +22,6 @@ _CRASHES_TO_GIVE_UP_A_START = 3
 _STEADY_SECONDS = 60.0
 _LONGEST_BACK_OFF = 30.0
 _ASKED_TO_DIE = (0, -signal.SIGTERM, -9)
-
-
-class Positions(Enum):
-    """What is done to a topology's stored positions, in the transaction that saves its record."""
-
-    SET_ASIDE = auto()
-    RESTORE = auto()
-    FORGET = auto()
 
 
 @dataclass
@@ -57,23 +48,32 @@ def stop(job: Job, outcome: Phase, now: float, wait: float = DRAIN_SECONDS) -> N
         job.phase = Phase.STOPPING
 
 
+def kill(job: Job, now: float, wait: float = DRAIN_SECONDS) -> None:
+    job.fault = None
+    if job.fallback and not job.successor:
+        job.positions = Positions.RESTORE  # The new version has not started, so its reset does not count.
+    stop(job, Phase.KILLED, now, wait)
+
+
 def change(job: Job, version: Version, now: float, wait: float = DRAIN_SECONDS, reset: bool = False) -> None:
-    if job.has_run and not job.phase.is_over and job.outcome is not Phase.KILLED:
-        job.fallback = job.version
-    job.successor, job.reset, job.fault, job.rolling_back = version, reset, None, False
-    job.changes += 1
+    """For a job that is not in the middle of another change."""
+    job.fallback = job.version if job.has_run else None
+    job.successor, job.reset, job.fault = version, reset, None
     stop(job, Phase.STARTING, now, wait)
 
 
 def advance(job: Job, world: World) -> None:
     """Changes `job` in place."""
-    if job.phase in (Phase.STARTING, Phase.RUNNING, Phase.DRAINING):
+    if job.phase.has_workers:
         _watch_members(job, world)
-    if job.phase in (Phase.STARTING, Phase.RUNNING, Phase.DRAINING):
+    if job.phase.has_workers:
         _follow_reports(job, world)
-    if job.phase is Phase.STOPPING and not any(_may_be_alive(member, world) for member in job.members):
-        _conclude(job, world)
-    if job.phase in (Phase.STARTING, Phase.RUNNING, Phase.DRAINING):
+    if job.phase is Phase.STOPPING:
+        # Each round, since a host forgets a worker that has left while the others are still closing.
+        _keep_reports(job, world)
+        if not any(_may_be_alive(member, world) for member in job.members):
+            _conclude(job, world)
+    if job.phase.has_workers:
         _place(job, world)
 
 
@@ -147,25 +147,27 @@ def _follow_reports(job: Job, world: World) -> None:
             reason = ": ".join([f"it was not ready within {START_SECONDS:g} s", *outages[:1]])
             _give_up(job, Fault(reason, "", True), world)
     elif all_in and all(report.drained for report in reports):
-        if job.phase is Phase.RUNNING:
-            job.outcome = Phase.FINISHED
-        if (
-            all(report.exhausted for report in reports)
-            and job.outcome is Phase.STARTING
-            and not job.successor
-        ):
-            job.outcome = Phase.FINISHED
+        if job.phase is Phase.RUNNING or all(report.exhausted for report in reports):
+            _reach_the_end(job)
         job.phase = Phase.STOPPING
     elif job.phase is Phase.DRAINING and is_late:
         world.notes.append("the drain ran out of time, so what is unfinished will be read again")
         job.phase = Phase.STOPPING
 
 
+def _reach_the_end(job: Job) -> None:
+    """The sources have drained, so the next run starts afresh, unless it only continues this one."""
+    if job.outcome is Phase.KILLED:
+        job.positions = Positions.FORGET
+    elif not job.successor:
+        job.outcome, job.positions = Phase.FINISHED, Positions.FORGET
+
+
 def _give_up(job: Job, fault: Fault, world: World) -> None:
     world.notes.append(fault.message)
     if job.phase is Phase.STARTING and job.fallback:
         world.notes.append("going back to the version that ran before")
-        job.successor, job.fallback, job.rolling_back = job.fallback, None, True
+        job.successor, job.fallback, job.positions = job.fallback, None, Positions.RESTORE
         job.fault, job.outcome = fault, Phase.STARTING
     elif job.phase is not Phase.DRAINING or (job.outcome is Phase.STARTING and not job.successor):
         job.fault, job.outcome = fault, Phase.FAILED
@@ -179,27 +181,25 @@ def _may_be_alive(member: Member, world: World) -> bool:
 
 
 def _conclude(job: Job, world: World) -> None:
-    _keep_reports(job, world)
     job.phase, job.members, job.deadline, job.earlier_counts = job.outcome, [], None, {}
+    if job.positions:
+        world.effects.append(job.positions)
     if job.phase is Phase.STARTING:
         _begin_run(job, world)
-        return
-    job.successor = job.fallback = None
-    world.notes.append(job.phase.value)
-    if job.phase is Phase.FINISHED:
-        world.effects.append(Positions.FORGET)
+    else:
+        job.successor = job.fallback = None
+        world.notes.append(job.phase.value)
+    job.positions = None
 
 
 def _begin_run(job: Job, world: World) -> None:
     if job.successor:
-        job.version, job.successor, job.has_run = job.successor, None, job.rolling_back
-        if job.rolling_back:
-            world.effects.append(Positions.RESTORE)
-        elif job.fallback:
+        job.version, job.successor, job.has_run = job.successor, None, job.positions is Positions.RESTORE
+        if job.fallback:
             world.effects.append(Positions.SET_ASIDE)
     if job.reset:
         world.effects.append(Positions.FORGET)
-    job.reset = job.rolling_back = False
+    job.reset = False
     job.deadline = world.now + START_SECONDS if job.fallback else None
     job.run, job.epoch, job.last_reports = world.random.randbytes(16).hex(), 1, []
     job.members = [Member(life=_new_life(world), start_at=world.now) for _ in range(job.version.worker_count)]
@@ -208,8 +208,9 @@ def _begin_run(job: Job, world: World) -> None:
 def _place(job: Job, world: World) -> None:
     hosts = placement.eligible(world.hosts.values(), job.version)
     for member in job.members:
-        if not member.host:
+        if not member.host and hosts:
             own = placement.slots_in_use([job])
+            member.start_at = max(member.start_at, world.now)
             member.host = placement.choose_host(hosts, world.used_by_others + own, own)
     # A drain cannot end with a worker missing.
     if job.phase is Phase.DRAINING and not all(member.host for member in job.members):

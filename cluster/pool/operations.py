@@ -4,6 +4,7 @@ import secrets
 import time
 from collections.abc import Callable
 from hashlib import sha256
+from typing import Any
 
 import msgspec
 
@@ -13,7 +14,7 @@ from cluster.pool.job import Job, Phase
 from cluster.pool.records import Records
 from cluster.pool.views import TopologyView, state_of, view_of
 from cluster.project import archive
-from cluster.wire.control import Disturbance, Rebalance, Submission, Version
+from cluster.wire.control import Disturbance, Rebalance, Sample, Submission, Version
 from topology.api.checks import require_topology_name
 from topology.api.config import require_count
 from topology.api.errors import BadSetting, TopologyError, Unavailable, suggest
@@ -61,25 +62,27 @@ class Operations:
         """Also returns the components that resume from saved positions."""
         version = msgspec.structs.replace(submission.version, project=sha256(submission.archive).hexdigest())
         name = _require_sound(version)
-        archive.check(submission.archive, version.recipe.file)
+        if version.recipe.file not in archive.check(submission.archive):
+            raise BadSetting(
+                f"The project does not hold {version.recipe.file}. Is it hidden, or in {archive.IGNORE_FILE}?"
+            )
         with self.coordinator.deciding:
             old = self.coordinator.jobs.get(name)
             is_live = old is not None and not old.phase.is_over
-            if old and is_live and not submission.replace:
-                raise Conflict(
-                    f"Topology {name!r} is already {state_of(old)}. Upgrade it with --replace, "
-                    "or run a second one with --name."
-                )
+            if old and is_live:
+                _require_replaceable(old, submission.replace)
             self._require_slots(name, version)
             resuming = (
                 [] if submission.reset else jobs.resumable(Scope(self._database, name), version.components)
             )
             self.records.add_project(version.project, submission.archive, self._projects_in_use())
-            new = None if is_live else Job(name=name, version=version, changes=old.changes if old else 0)
+            new = None if is_live else Job(name=name, version=version)
             job = self.coordinator.update(
                 name, lambda job: lifecycle.change(job, version, time.time(), reset=submission.reset), new
             )
-        self.coordinator.note(name, jobs.resume_notice(name, resuming) if resuming else "submitted")
+        self.coordinator.note(
+            name, f"submitted, to resume {', '.join(resuming)}" if resuming else "submitted"
+        )
         return job, resuming
 
     def rebalance(self, name: str, request: Rebalance) -> Job:
@@ -87,7 +90,7 @@ class Operations:
             if job.phase is not Phase.RUNNING:
                 raise Conflict(f"Topology {name!r} is {state_of(job)}. Rebalance it once it runs.")
             for component in request.parallelism:
-                self.require_component(job, component)
+                _component(job, component)
             version = msgspec.structs.replace(
                 job.version,
                 workers=job.version.workers if request.workers is None else request.workers,
@@ -97,14 +100,25 @@ class Operations:
             self._require_slots(name, version)
             lifecycle.change(job, version, time.time(), request.wait)
 
-        return self._edit_live(name, edit)
+        return self._edit_live(name, edit, "rebalancing")
 
     def set_active(self, name: str, active: bool) -> Job:
-        return self._edit_live(name, lambda job: setattr(job, "active", active))
+        return self._edit_live(
+            name, lambda job: setattr(job, "active", active), "activated" if active else "deactivated"
+        )
 
     def kill(self, name: str, wait: float) -> Job:
-        self.job(name)
-        return self.coordinator.update(name, lambda job: lifecycle.stop(job, Phase.KILLED, time.time(), wait))
+        return self.coordinator.update(
+            self.job(name).name, lambda job: lifecycle.kill(job, time.time(), wait)
+        )
+
+    def cut_drains_short(self) -> None:
+        with self.coordinator.deciding:
+            for name, job in self.coordinator.jobs.items():
+                if job.phase is Phase.DRAINING:
+                    self.coordinator.update(
+                        name, lambda job: lifecycle.stop(job, job.outcome, time.time(), 0)
+                    )
 
     def replay_dead_letters(self, name: str) -> int:
         count = self.dead_letters(name).mark_all()
@@ -118,34 +132,64 @@ class Operations:
         self.coordinator.note(name, f"chaos {'kills' if pause is None else 'pauses'} worker {worker}")
         self.coordinator.disturb(Disturbance(secrets.token_hex(8), members[worker].life, pause))
 
-    def require_component(self, job: Job, component: str) -> None:
-        if component not in job.version.components:
-            hint = suggest(component, job.version.components)
-            raise NotFound(f"Topology {job.name!r} has no component {component!r}. {hint}")
+    def tap(self, name: str, component: str, cursor: int | None) -> tuple[list[Sample], int]:
+        if not (described := _component(self.job(name), component))["streams"]:
+            sources = " or ".join(dict.fromkeys(repr(it["source"]) for it in described["inputs"]))
+            raise Conflict(f"{component!r} emits nothing. To see what it receives, tap {sources}.")
+        if cursor is None:
+            self._require_live(name)
+        page = self.coordinator.taps.read(name, component, cursor)
+        self.coordinator.announce()
+        return page
 
     def _view(self, job: Job) -> TopologyView:
-        return view_of(job, self.coordinator.hosts, self.coordinator.sightings, self.coordinator.outage)
+        return view_of(
+            job, self.coordinator.hosts, self.coordinator.sightings, self.coordinator.outage, time.time()
+        )
 
-    def _edit_live(self, name: str, edit: Callable[[Job], None]) -> Job:
+    def _edit_live(self, name: str, edit: Callable[[Job], None], note: str) -> Job:
         with self.coordinator.deciding:
-            if (job := self.job(name)).phase.is_over:
-                raise Conflict(f"Topology {name!r} is {state_of(job)}. Submit it again first.")
-            return self.coordinator.update(name, edit)
+            self._require_live(name)
+            job = self.coordinator.update(name, edit)
+            self.coordinator.note(name, note)
+            return job
+
+    def _require_live(self, name: str) -> None:
+        if (job := self.job(name)).phase.is_over:
+            raise Conflict(f"Topology {name!r} is {state_of(job)}. Submit it again first.")
 
     def _require_slots(self, name: str, version: Version) -> None:
-        hosts = placement.eligible(self.coordinator.live_hosts.values(), version)
-        used = placement.slots_in_use(job for job in self.coordinator.jobs.values() if job.name != name)
-        if (free := placement.free_slots(hosts, used)) < version.worker_count:
+        others = [job for job in self.coordinator.jobs.values() if job.name != name]
+        free = placement.free_slots(self.coordinator.live_hosts.values(), others, version)
+        if free < version.worker_count:
             where = " on its own host, where a topology that writes local files runs" * version.needs_one_host
             raise Conflict(
-                f"Topology {name!r} needs {version.worker_count} worker slots, and the pool has "
-                f"{free} free{where}. Add slots with `topology worker`, kill a topology, "
-                "or ask for fewer with --set workers=N."
+                f"Topology {name!r} needs more slots ({version.worker_count}) than the pool has "
+                f"free ({free}){where}. Add slots with `topology worker`, kill a topology, "
+                "or ask for fewer workers (to submit, with --set workers=N)."
             )
 
     def _projects_in_use(self) -> set[str]:
-        live = [job for job in self.coordinator.jobs.values() if not job.phase.is_over]
-        return {it.project for job in live for it in (job.version, job.successor, job.fallback) if it}
+        return {version.project for job in self.coordinator.jobs.values() for version in job.versions}
+
+
+def _component(job: Job, name: str) -> dict[str, Any]:
+    components: dict[str, dict[str, Any]] = {it["name"]: it for it in job.version.graph["components"]}
+    if name not in components:
+        raise NotFound(f"Topology {job.name!r} has no component {name!r}. {suggest(name, components)}")
+    return components[name]
+
+
+def _require_replaceable(job: Job, is_asked: bool) -> None:
+    if job.outcome is Phase.KILLED:
+        raise Conflict(f"Topology {job.name!r} is being killed. Submit it once it has stopped.")
+    if not is_asked:
+        raise Conflict(
+            f"Topology {job.name!r} is already {state_of(job)}. Upgrade it with --replace, "
+            "or run a second one with --name."
+        )
+    if job.is_changing:
+        raise Conflict(f"Topology {job.name!r} is in the middle of another change. Try again once it runs.")
 
 
 def _require_sound(version: Version) -> str:

@@ -20,11 +20,15 @@ def eligible(hosts: Iterable[HostReport], version: Version) -> list[HostReport]:
     ]
 
 
-def free_slots(hosts: Iterable[HostReport], used: Counter[str]) -> int:
-    return sum(max(host.slots - used[host.id], 0) for host in hosts)
+def free_slots(hosts: Collection[HostReport], others: Collection[Job], version: Version) -> int:
+    """A topology that is being changed holds the slots of its larger version, since either may stay."""
+    used = slots_in_use(others)
+    unused = sum(max(host.slots - used[host.id], 0) for host in eligible(hosts, version))
+    promised = sum(max((it.worker_count for it in job.versions), default=0) for job in others)
+    return max(min(unused, sum(host.slots for host in hosts if not host.leaving) - promised), 0)
 
 
-def choose_host(hosts: Collection[HostReport], used: Counter[str], own: Counter[str]) -> str | None:
+def choose_host(hosts: Collection[HostReport], used: Counter[str], own: Counter[str]) -> str:
     """A host with a free slot and the fewest of this topology's workers, so that losing it costs least.
 
     With no slot free it overfills a host: this worker was admitted, and waiting would stop the flow.
@@ -33,4 +37,4 @@ def choose_host(hosts: Collection[HostReport], used: Counter[str], own: Counter[
     def preference(host: HostReport) -> tuple[bool, int, float, str]:
         return used[host.id] >= host.slots, own[host.id], used[host.id] / host.slots, host.id
 
-    return min(hosts, key=preference).id if hosts else None
+    return min(hosts, key=preference).id

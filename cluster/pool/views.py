@@ -1,6 +1,5 @@
 """A topology as `status` shows it."""
 
-import time
 from collections.abc import Mapping
 
 from msgspec import Struct
@@ -13,6 +12,7 @@ from topology.api.status import ComponentStatus, summarize
 
 _CRASH_LOOP = 2
 _CRASH_MEMORY_SECONDS = 10.0
+_SLOW_IMPORT_SECONDS = 20.0
 
 
 class WorkerView(Struct, kw_only=True):
@@ -32,7 +32,6 @@ class TopologyView(Struct, kw_only=True):
     fault: Fault | None
     """Why it failed, or why its last change was undone."""
     guarantee: str
-    changes: int
     workers: list[WorkerView]
     components: dict[str, ComponentStatus]
     dead_letters: int | None = None
@@ -41,16 +40,19 @@ class TopologyView(Struct, kw_only=True):
 def state_of(job: Job) -> str:
     if job.phase is Phase.RUNNING:
         return "active" if job.active else "inactive"
-    # A new submit has no workers to stop.
-    return Phase.STARTING.value if job.phase is Phase.STOPPING and not job.members else job.phase.value
+    return job.phase.value
 
 
 def view_of(
-    job: Job, hosts: Mapping[str, HostReport], sightings: Mapping[int, Sighting], outage: str | None
+    job: Job,
+    hosts: Mapping[str, HostReport],
+    sightings: Mapping[int, Sighting],
+    outage: str | None,
+    now: float,
 ) -> TopologyView:
     status = summarize(task_reports(job, sightings))
     workers = [_worker(job, index, hosts, sightings) for index in range(len(job.members))]
-    troubles = [text for index, it in enumerate(job.members) if (text := _trouble(job, index, it))]
+    troubles = [text for index, it in enumerate(job.members) if (text := _trouble(job, index, it, now))]
     if job.phase is Phase.FAILED and job.fault:
         troubles.append(job.fault.message)
     if outage:
@@ -62,7 +64,6 @@ def view_of(
         problems=troubles + status.problems,
         fault=job.fault,
         guarantee=job.version.graph["config"]["guarantee"],
-        changes=job.changes,
         workers=workers,
         components=status.components,
     )
@@ -83,7 +84,7 @@ def _worker(
     )
 
 
-def _trouble(job: Job, index: int, member: Member) -> str | None:
+def _trouble(job: Job, index: int, member: Member, now: float) -> str | None:
     if not member.host:
         where = (
             "on the pool's own host, since it writes local files"
@@ -91,7 +92,9 @@ def _trouble(job: Job, index: int, member: Member) -> str | None:
             else "on any host"
         )
         return f"worker {index} waits for a slot {where}"
-    is_recent = time.time() < member.start_at + _CRASH_MEMORY_SECONDS
+    is_recent = now < member.start_at + _CRASH_MEMORY_SECONDS
     if member.crashes >= _CRASH_LOOP and member.last_fault and is_recent:
         return f"crash loop: worker {index} has crashed {member.crashes} times: {member.last_fault.message}"
+    if not member.peer and now > member.start_at + _SLOW_IMPORT_SECONDS:
+        return f"slow start: worker {index} has not finished importing {job.version.recipe.file}"
     return None

@@ -2,10 +2,9 @@
 
 import io
 import os
-import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path, PureWindowsPath
 
 import pathspec
@@ -17,46 +16,60 @@ MAX_BYTES = 128 << 20
 MAX_FILES = 20_000
 IGNORE_FILE = ".topologyignore"
 # Hidden files are version control, caches and, above all, secrets.
-_IGNORED = [".*", "*.env", "__pycache__/", "node_modules/", "*.pyc", "*.egg-info/"]
+_IGNORED = [".*", f"!/{IGNORE_FILE}", "*.env", "__pycache__/", "node_modules/", "*.pyc", "*.egg-info/"]
 _MARKS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
+_PARTS_OF_A_HOME = ("token", "pool", "hosts", "local")
+_LIMIT = f"the limit of {MAX_BYTES >> 20} MiB in {MAX_FILES:,} files"
 
 
-def pack(root: Path) -> bytes:
+def files_of(root: Path) -> list[Path]:
+    """Those that are shipped. It stops as soon as they are too many or too large."""
     sizes: dict[Path, int] = {}
     total = 0
-    for path in _files(root):
+    for path in _walk(root):
         sizes[path] = path.stat().st_size
         total += sizes[path]
         if total > MAX_BYTES or len(sizes) > MAX_FILES:
             largest = max(sizes, key=sizes.__getitem__).relative_to(root)
             raise BadSetting(
-                f"{_too_large(f'The project in {root}')} Its largest file so far is {largest}. Move the "
+                f"The project in {root} is over {_LIMIT}. Its largest file so far is {largest}. Move the "
                 f"topology to a folder of its own, or list what to leave out in {IGNORE_FILE}."
             )
+    return list(sizes)
+
+
+def pack(root: Path, files: Iterable[Path]) -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(
         buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
     ) as archive:
-        for path in sizes:
-            archive.write(path, path.relative_to(root).as_posix())
+        for path in files:
+            try:
+                archive.write(path, path.relative_to(root).as_posix())
+            except (OSError, UnicodeError) as error:
+                raise BadSetting(
+                    f"Cannot ship {path} ({error}). To leave it out, list it in {IGNORE_FILE}."
+                ) from None
     return buffer.getvalue()
 
 
-def check(packed: bytes, entry: str) -> None:
-    """Refuses an archive that is broken, too large, or would write outside its folder."""
+def check(packed: bytes) -> list[str]:
+    """Returns its files' names. Refuses an archive that is broken, too large, or reaches outside."""
     try:
         with zipfile.ZipFile(io.BytesIO(packed)) as archive:
             members = archive.infolist()
             if len(members) > MAX_FILES or sum(member.file_size for member in members) > MAX_BYTES:
-                raise BadSetting(_too_large("The project"))
+                raise BadSetting(f"The project is over {_LIMIT}.")
             for member in members:
                 require_inside(member.filename)
-            if entry not in archive.namelist():
-                raise BadSetting(f"The project does not hold {entry}. Is it hidden, or in {IGNORE_FILE}?")
+                if not Path(member.filename).name:
+                    raise BadSetting("The project's archive holds a file with no name.")
             if damaged := archive.testzip():
                 raise BadSetting(f"The project's archive is damaged at {damaged!r}.")
-    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
-        raise BadSetting(f"The project is not a whole zip archive: {error}") from None
+            return archive.namelist()
+    # RuntimeError is for encryption, and for a compression that zipfile lacks.
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+        raise BadSetting(f"The project is not a whole, plain zip archive: {error}") from None
 
 
 def require_inside(name: str) -> None:
@@ -65,33 +78,19 @@ def require_inside(name: str) -> None:
         raise BadSetting(f"The project names {name!r}, which is outside its folder.")
 
 
-def unpack(packed: bytes, entry: str, folder: Path) -> None:
-    """`folder` appears whole or not at all."""
-    check(packed, entry)
-    draft = Path(tempfile.mkdtemp(dir=folder.parent))
-    with zipfile.ZipFile(io.BytesIO(packed)) as archive:
-        for member in archive.infolist():
-            path = archive.extract(member, draft)
-            if member.external_attr >> 16 & 0o100:
-                os.chmod(path, 0o700)
-    draft.rename(folder)
-
-
-def _too_large(what: str) -> str:
-    return f"{what} is over the limit of {MAX_BYTES >> 20} MiB in {MAX_FILES:,} files."
-
-
-def _files(root: Path) -> Iterator[Path]:
-    own_rules = root / IGNORE_FILE
-    rules = own_rules.read_text(encoding="utf-8-sig").splitlines() if own_rules.exists() else []
-    ignored = pathspec.GitIgnoreSpec.from_lines([*_IGNORED, *rules])
-    # The home holds the token, and may be the project's folder itself.
-    private = [home().resolve() / part for part in ("token", "pool", "hosts", "local")]
+def _walk(root: Path) -> Iterator[Path]:
+    ignored = _ignored(root)
+    own_home = home().resolve()
 
     def is_shipped(path: Path) -> bool:
         name = path.relative_to(root).as_posix() + "/" * path.is_dir()
-        is_environment = path.is_dir() and any((path / mark).exists() for mark in _MARKS_OF_AN_ENVIRONMENT)
-        return not (ignored.match_file(name) or is_environment or path.resolve() in private)
+        if ignored.match_file(name) or any(os.path.exists(path / it) for it in _MARKS_OF_AN_ENVIRONMENT):
+            return False
+        # A home holds a token, and may be the project's folder itself.
+        real = path.resolve()
+        return real.name not in _PARTS_OF_A_HOME or not (
+            real.parent == own_home or os.path.exists(real.parent / "pool" / "address")
+        )
 
     for folder, subfolders, names in os.walk(root, followlinks=True):
         here = Path(folder)
@@ -102,3 +101,12 @@ def _files(root: Path) -> Iterator[Path]:
         yield from (
             here / name for name in sorted(names) if (here / name).is_file() and is_shipped(here / name)
         )
+
+
+def _ignored(root: Path) -> pathspec.GitIgnoreSpec:
+    path = root / IGNORE_FILE
+    try:
+        rules = path.read_text(encoding="utf-8-sig").splitlines() if path.exists() else []
+        return pathspec.GitIgnoreSpec.from_lines([*_IGNORED, *rules])
+    except ValueError as error:
+        raise BadSetting(f"{path} must be UTF-8 text with patterns as in a .gitignore: {error}") from None

@@ -1,82 +1,58 @@
-"""Imports a user's file and finds its topology."""
+"""Finds the topology in a user's file, and applies `--name` and `--set`."""
 
-import importlib.util
 import os
-import sys
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
+from difflib import get_close_matches
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import msgspec
 
+from cluster.project.environment import remember_secrets
+from cluster.project.importing import import_file
 from topology.api.builder import TopologyBuilder
 from topology.api.checks import require_topology_name
-from topology.api.config import Config
+from topology.api.config import Config, Guarantee
 from topology.api.errors import BadSetting, suggest
 from topology.api.graph import Topology
 
-_OUR_NAMES = ("topology", "spouts", "bolts", "cluster", "local_cluster")
+_CONFIG_FIELDS = [field.name for field in fields(Config)]
 
 
 def split_target(target: str) -> tuple[Path, str | None]:
     """`FILE[:NAME]`. A Windows drive's colon is not followed by a name."""
-    file, colon, variable = target.rpartition(":")
-    path, name = (Path(file), variable) if colon and variable.isidentifier() else (Path(target), None)
-    if not path.is_file():
-        hint = suggest(path.name, [it.name for it in path.parent.glob("*.py")])
-        raise BadSetting(f"There is no file {path}. {hint}")
-    return path.absolute(), name
-
-
-def project_root(file: Path) -> Path:
-    """The file's folder, or the folder around the package that it is in."""
-    return next(folder for folder in file.parents if not (folder / "__init__.py").exists())
+    file, colon, name = target.rpartition(":")
+    has_name = bool(colon and name) and not any(slash in name for slash in "/\\")
+    path = Path(file if has_name else target)
+    if not path.is_file() or path.suffix != ".py":
+        nearby = sorted(it.name for it in (path if path.is_dir() else path.parent).glob("*.py"))
+        raise BadSetting(
+            f"There is no Python file {str(path)!r}. {suggest(path.name, nearby) if nearby else ''}"
+        )
+    return Path(os.path.abspath(path)), name if has_name else None
 
 
 def load(file: Path, variable: str | None, name: str | None, settings: dict[str, str]) -> Topology:
     """`settings` that are named like a field of `Config` replace it. The others go into the environment."""
-    config_fields = asdict(Config()).keys()
-    os.environ.update({key: value for key, value in settings.items() if key not in config_fields})
-    topology = _find(_import(file), file.name, variable)
-    if name:
+    if name is not None:
         require_topology_name(name)
-    overrides = {
-        key: None if it.lower() == "none" else it for key, it in settings.items() if key in config_fields
-    }
+    overrides = {}
+    for key, value in settings.items():
+        if key in _CONFIG_FIELDS:
+            overrides[key] = None if value.lower() == "none" else value.lower()
+        elif key.islower() and (close := get_close_matches(key, _CONFIG_FIELDS, n=1, cutoff=0.8)):
+            raise BadSetting(f"--set {key}: Config has no such field. Did you mean {close[0]!r}?")
+        else:
+            os.environ[key] = value
+    remember_secrets()
+    topology = _find(import_file(file), file.name, variable)
     try:
         config = msgspec.convert(asdict(topology.config) | overrides, Config, strict=False)
     except msgspec.ValidationError as error:
-        raise BadSetting(f"--set does not fit Config: {error}") from None
+        choices = f". Known: {', '.join(it.value for it in Guarantee)}." * ("guarantee" in str(error))
+        raise BadSetting(f"--set does not fit Config: {error}{choices}") from None
     return replace(topology, name=name or topology.name, config=config)
-
-
-def _import(file: Path) -> ModuleType:
-    root = project_root(file)
-    sys.path.insert(0, str(root))
-    name = ".".join(file.relative_to(root).with_suffix("").parts)
-    if name.partition(".")[0] in (*sys.modules, *_OUR_NAMES, *sys.stdlib_module_names):
-        name = f"_project_{file.stem}"
-    spec = importlib.util.spec_from_file_location(name, file)
-    if not spec or not spec.loader:
-        raise BadSetting(f"{file.name} is not a Python file.")
-    sys.modules[name] = module = importlib.util.module_from_spec(spec)
-    try:
-        spec.loader.exec_module(module)
-    except ImportError as error:
-        _explain_clash(error, root)
-        raise
-    return module
-
-
-def _explain_clash(error: ImportError, root: Path) -> None:
-    top = (error.name or "").partition(".")[0]
-    for path in (root / f"{top}.py", root / top / "__init__.py", root / top):
-        if top in _OUR_NAMES and path.exists():
-            raise BadSetting(
-                f"Your {path.relative_to(root)} clashes with Topology's own {top!r}, and only one of them "
-                f"can be imported ({error}). Rename yours, for example to my_{top}."
-            ) from error
 
 
 def _find(module: ModuleType, file: str, variable: str | None) -> Topology:
@@ -84,7 +60,7 @@ def _find(module: ModuleType, file: str, variable: str | None) -> Topology:
     topologies: dict[str, Any] = {key: it for key, it in members.items() if isinstance(it, Topology)}
     candidates = topologies or {key: it for key, it in members.items() if isinstance(it, TopologyBuilder)}
     if variable:
-        by_name = {it.name: it for it in topologies.values()} | members
+        by_name = members | {it.name: it for it in topologies.values()} | topologies
         if variable not in by_name:
             raise BadSetting(f"{file} has no {variable!r}. {suggest(variable, candidates or members)}")
         found = by_name[variable]() if callable(by_name[variable]) else by_name[variable]

@@ -10,6 +10,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from cluster.client import DEFAULT_PORT
+from cluster.wire.control import PROTOCOL, PROTOCOL_HEADER
 from cluster.wire.keys import write_privately
 from topology.api.errors import BadSetting
 from topology.connect.url import is_loopback
@@ -54,7 +55,13 @@ def _free_port(host: str, port: int | None) -> int:
 @contextmanager
 def _server(app: ASGIApp, listener: socket.socket, pem: str | None) -> Iterator[None]:
     config = uvicorn.Config(
-        app, ws="none", log_level="error", proxy_headers=False, ssl_certfile=pem, timeout_graceful_shutdown=2
+        app,
+        ws="none",
+        log_level="error",
+        proxy_headers=False,
+        headers=[(PROTOCOL_HEADER, str(PROTOCOL))],
+        ssl_certfile=pem,
+        timeout_graceful_shutdown=2,
     )
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)

@@ -5,12 +5,14 @@ from typing import Annotated, Any
 import msgspec
 from fastapi import APIRouter, Depends, Query, Request, Response
 
+from cluster.client import MAX_DRAIN_SECONDS
 from cluster.pool.operations import Conflict, NotFound, Operations
 from cluster.pool.views import state_of
 from cluster.wire.control import DRAIN_SECONDS, HostReport, Rebalance, Submission
 from cluster.wire.display import displayable
 
-Seconds = Annotated[float, Query(ge=0, le=86_400)]
+Seconds = Annotated[float, Query(ge=0, le=MAX_DRAIN_SECONDS)]
+Count = Annotated[int, Query(ge=0, lt=1 << 60)]
 
 
 async def _body(request: Request) -> bytes:
@@ -34,7 +36,7 @@ def topology_routes(pool: Operations) -> APIRouter:
     @router.post("")
     def submit(body: Body) -> Response:
         job, resuming = pool.submit(msgspec.json.decode(body, type=Submission))
-        return _json({"name": job.name, "changes": job.changes, "resuming": resuming})
+        return _json({"name": job.name, "resuming": resuming})
 
     @router.get("/{name}")
     def status(name: str) -> Response:
@@ -50,7 +52,7 @@ def topology_routes(pool: Operations) -> APIRouter:
 
     @router.post("/{name}/rebalance")
     def rebalance(name: str, body: Body) -> Response:
-        return _json({"changes": pool.rebalance(name, msgspec.json.decode(body, type=Rebalance)).changes})
+        return _json({"state": state_of(pool.rebalance(name, msgspec.json.decode(body, type=Rebalance)))})
 
     @router.post("/{name}/kill")
     def kill(name: str, wait: Seconds = DRAIN_SECONDS) -> Response:
@@ -62,20 +64,18 @@ def topology_routes(pool: Operations) -> APIRouter:
         return _json({})
 
     @router.get("/{name}/logs")
-    def logs(name: str, cursor: int | None = None) -> Response:
-        lines, cursor = pool.coordinator.logbook.read(pool.job(name).name, cursor)
-        return _json({"lines": lines, "cursor": cursor})
+    def logs(name: str, cursor: Count = 0, tail: Count = 0) -> Response:
+        logbook, name = pool.coordinator.logbook, pool.job(name).name
+        return _json((logbook.tail(name, tail) if tail else logbook.read(name, cursor))._asdict())
 
     @router.get("/{name}/tap")
     def tap(name: str, component: str, cursor: int | None = None) -> Response:
-        pool.require_component(pool.job(name), component)
-        samples, cursor = pool.coordinator.taps.read(name, component, cursor)
-        pool.coordinator.announce()
-        return _json({"samples": samples, "cursor": cursor})
+        samples, cursor = pool.tap(name, component, cursor)
+        return _json({"samples": samples, "cursor": cursor, "state": state_of(pool.job(name))})
 
     @router.get("/{name}/dead-letters")
     def dead_letters(
-        name: str, skip: Annotated[int, Query(ge=0)] = 0, limit: Annotated[int, Query(ge=0, le=10_000)] = 1000
+        name: str, skip: Count = 0, limit: Annotated[int, Query(ge=0, le=10_000)] = 1000
     ) -> Response:
         letters = pool.dead_letters(name).read(skip=skip, limit=limit)
         return _json([displayable(msgspec.structs.asdict(letter)) for letter in letters])

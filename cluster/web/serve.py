@@ -1,10 +1,9 @@
 """Runs a pool in the foreground, until it is told to stop."""
 
 import logging
-import signal
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, suppress
 
 import filelock
 
@@ -16,8 +15,9 @@ from cluster.pool.own_host import OwnHost
 from cluster.pool.records import Records
 from cluster.web.app import make_app
 from cluster.web.listeners import serving
+from cluster.web.stopping import on_stop_request
 from cluster.wire.keys import establish_token, token_file, write_privately
-from topology.api.errors import BadSetting
+from topology.api.errors import BadSetting, Unavailable
 from topology.store.home import home, private_folder
 from topology.store.opening import is_shared, open_database, sqlite_url
 from topology.store.schema import migrate
@@ -30,9 +30,8 @@ def serve(slots: int, host: str, port: int | None, state_url: str | None) -> Non
     if state_url and not is_shared(state_url):
         raise BadSetting("--state takes a URL of the form postgresql://USER:PASSWORD@HOST/DATABASE.")
     state_url = state_url or sqlite_url(folder / "state.db")
-    stop_requests: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda number, _: stop_requests.append(number))
+    stop_requests: list[float] = []
+    on_stop_request(lambda: stop_requests.append(time.monotonic()))
     with ExitStack() as stack:
         try:
             stack.enter_context(filelock.FileLock(folder / "pool.lock").acquire(timeout=0))
@@ -48,7 +47,8 @@ def serve(slots: int, host: str, port: int | None, state_url: str | None) -> Non
         coordinator = Coordinator(records, Logbook(private_folder("pool", "logs")), state_url, host)
         deciding = stack.enter_context(ThreadPoolExecutor(1, "coordinator")).submit(coordinator.run)
         stack.callback(coordinator.close)
-        app = make_app(Operations(coordinator, records, database), token, is_shared(state_url))
+        operations = Operations(coordinator, records, database)
+        app = make_app(operations, token, is_shared(state_url))
         url = stack.enter_context(serving(app, host, port, token))
         stack.callback(coordinator.close)  # Again, to end the hosts' long polls before the server stops.
         write_privately(address_file(), url.encode())
@@ -64,6 +64,11 @@ def serve(slots: int, host: str, port: int | None, state_url: str | None) -> Non
                     "The pool is ready at %s with %d slots. Its token is in %s", url, slots, token_file()
                 )
             time.sleep(0.2 if is_announced else 0.02)
-        log.info("Draining. What ran here resumes when the pool starts again.")
-        own_host.stop()
+        log.info("Draining, unless Ctrl-C comes again. What ran here resumes when the pool starts again.")
+        stopping = stack.enter_context(ThreadPoolExecutor(1)).submit(own_host.stop)
+        while wait([stopping], 0.1).not_done:
+            if len(stop_requests) > 1:
+                with suppress(Unavailable):
+                    operations.cut_drains_short()
+        stopping.result()
         coordinator.settle()
