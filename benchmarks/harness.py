@@ -1,0 +1,51 @@
+"""What the benchmarks share: scratch homes, pools, peers' environments and tables."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+from cluster.cli.tables import table
+from tests.support.pool import Pool
+
+JOBS = Path(__file__).with_name("jobs")
+CACHE = Path(__file__).parents[1] / ".cache"
+
+
+@contextmanager
+def scratch():
+    """A new folder, with TOPOLOGY_HOME in it."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ.pop("TOPOLOGY_POOL", None)
+        os.environ["TOPOLOGY_HOME"] = str(Path(folder, "home"))
+        yield Path(folder)
+
+
+@contextmanager
+def running_pool(slots):
+    pool = Pool(Path(os.environ["TOPOLOGY_HOME"]), "--workers", slots, "--port", 0)
+    try:
+        yield pool.start()
+    finally:
+        pool.destroy()
+
+
+def peer_python(name, *requirements):
+    """The interpreter of an environment that holds only this peer."""
+    folder = CACHE / "peers" / name
+    if not (folder / "installed").exists():
+        subprocess.run([os.environ.get("PEER_PYTHON", sys.executable), "-m", "venv", folder], check=True)
+        subprocess.run([folder / "bin/pip", "install", "--quiet", *requirements], check=True)
+        (folder / "installed").touch()
+    return folder / "bin/python"
+
+
+def spread(values, form):
+    return f"{statistics.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
+
+
+def show(title, headers, rows):
+    print(f"\n{title}\n\n{table(headers, rows)}", flush=True)
