@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Callable
 from datetime import datetime
 from hashlib import sha256
+from math import inf
 from random import SystemRandom
 
 import msgspec
@@ -62,7 +63,7 @@ class Coordinator:
     @property
     def live_hosts(self) -> dict[str, HostReport]:
         since = self._clock.now() - HOST_SILENCE_SECONDS
-        return {id: host for id, host in self.hosts.items() if self._heard_at.get(id, 0) > since}
+        return {id: host for id, host in self.hosts.items() if self._heard_at.get(id, -inf) > since}
 
     def run(self) -> None:
         while not self._closed:
@@ -113,14 +114,19 @@ class Coordinator:
         self.logbook.write([(topology, f"{datetime.now().isoformat(' ', 'milliseconds')} pool | {text}")])
 
     def hear(self, report: HostReport) -> None:
-        self.logbook.write(entry for entry in report.logs if entry[0] in self.jobs)
-        self.taps.add(report.samples)
         with self._hosts_lock:
-            if report.id not in self.live_hosts:
+            known = self.live_hosts.get(report.id)
+            if known and report.number < known.number:
+                return
+            if report.slots != (known.slots if known else 0):
                 log.info("host %s offers %d slots", report.name, report.slots)
+            if report.predecessor:
+                self._heard_at[report.predecessor] = -inf
             self._heard_at[report.id] = self._clock.now()
             self.hosts = self.hosts | {report.id: msgspec.structs.replace(report, logs=[], samples=[])}
         self._news.set()
+        self.logbook.write(entry for entry in report.logs if entry[0] in self.jobs)
+        self.taps.add(report.samples)
 
     def disturb(self, disturbance: Disturbance) -> None:
         self._disturbances.append(disturbance)
@@ -139,11 +145,15 @@ class Coordinator:
 
     def _world(self, job: Job) -> lifecycle.World:
         is_new = self._clock.now() < HOST_SILENCE_SECONDS
+        # All at one moment, or a host that reports in between would be neither alive nor awaited.
+        with self._hosts_lock:
+            hosts, sightings = self.live_hosts, self.sightings
+            unheard = placement.slots_in_use([job]).keys() - self._heard_at.keys()
         return lifecycle.World(
             now=time.time(),
-            hosts=self.live_hosts,
-            awaited=frozenset(placement.slots_in_use([job]).keys() - self.hosts.keys() if is_new else ()),
-            sightings=self.sightings,
+            hosts=hosts,
+            awaited=frozenset(unheard if is_new else ()),
+            sightings=sightings,
             used_by_others=placement.slots_in_use(it for it in self.jobs.values() if it.name != job.name),
             random=SystemRandom(),
         )

@@ -1,4 +1,4 @@
-"""Offers a machine's slots to a pool, and runs the workers that the coordinator puts there.
+"""Offers a machine's slots to a pool: reports what runs in them, and takes the coordinator's orders.
 
 The host, not the worker, says that a worker lives, so a bolt that blocks cannot make it look dead.
 While the coordinator is away, the workers go on as they were last told.
@@ -8,113 +8,114 @@ import logging
 import socket
 import threading
 import time
-from collections import deque
-from datetime import datetime
-from functools import partial
+from contextlib import closing
+from itertools import count
+from math import inf
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
 from cluster.client import Client, Refused
-from cluster.pool.slots.process import ProcessSlot
-from cluster.project import archive
-from cluster.wire.control import DRAIN_SECONDS, Assignment, HostReport, Launch, Orders, Sample
-from cluster.wire.keys import derive_key
+from cluster.pool.slots.rack import Rack
+from cluster.wire.control import DRAIN_SECONDS, HostReport, Orders
 from topology.api.errors import Unavailable
 from topology.connect.url import is_loopback
-
-T = TypeVar("T")
+from topology.store.opening import is_shared, open_database
+from topology.store.schema import require_known_format
 
 _REPORT_SECONDS = 0.5
 _CALL_SECONDS = 3.0
 _ORDERS_SECONDS = 2.0
-_KEPT_LINES = 50_000
+_LEAVING_SECONDS = DRAIN_SECONDS + 5
+_TOO_LARGE = 413
 
 log = logging.getLogger("topology.host")
 
 
 class Host:
     def __init__(
-        self, client: Client, id: str, folder: Path, slots: int, state_url: str | None = None
+        self,
+        client: Client,
+        id: str,
+        folder: Path,
+        slots: int,
+        state_url: str | None = None,
+        predecessor: str | None = None,
     ) -> None:
+        """`id` is new for each process. `state_url` stands in for the pool's own."""
+        self.slots = slots
         self._client = client
         self._id = id
-        self._folder = folder
-        self._slot_count = slots
         self._state_url = state_url
-        self._slots: dict[int, ProcessSlot] = {}
-        self._slots_lock = threading.Lock()
-        self._assigned: set[int] = set()
-        self._dealt: set[str] = set()
-        self._lines: deque[tuple[str, str]] = deque(maxlen=_KEPT_LINES)
-        self._samples: deque[Sample] = deque(maxlen=1000)
+        self._predecessor = predecessor
         self._changed = threading.Event()
+        self._rack = Rack(client, folder, self._changed.set)
+        self._report_numbers = count()
+        self._unsent_logs: list[tuple[str, str]] = []
         self._heard_at = time.monotonic()
-        self._is_connected: bool | None = None
-        self._leaving_since: float | None = None
-        self._refusal: Refused | None = None
+        self._is_connected = False
+        # A host that could not reach the store would stall each topology that was placed on it.
+        self._reaches_store = is_loopback(client.host)
+        self._last_notice = ""
+        self._leaving_since = inf
+        self._failure: Exception | None = None
 
     def leave(self) -> None:
         """The coordinator drains what runs here, and then `run` returns. Safe in a signal handler."""
-        self._leaving_since = self._leaving_since or time.monotonic()
+        self._leaving_since = min(self._leaving_since, time.monotonic())
 
-    def run(self, patience: float | None = None) -> None:
-        """With `patience`, it also returns after that long with neither workers nor a coordinator."""
+    def run(self, patience: float = inf) -> None:
+        """It also returns once it has no workers, and has had no coordinator for `patience` seconds."""
         threading.Thread(target=self._take_orders, daemon=True).start()
         while True:
             self._changed.clear()
             self._report()
-            silence = time.monotonic() - self._heard_at
-            must_stop = self._refusal or (
-                self._leaving_since
-                and (not self._is_connected or time.monotonic() - self._leaving_since > DRAIN_SECONDS + 5)
-            )
-            with self._slots_lock:
-                for life, slot in self._slots.items():
-                    slot.tend()
-                    if must_stop or life not in self._assigned:
-                        slot.stop()
-                is_idle = all(slot.sighting.exit_code is not None for slot in self._slots.values())
-            if is_idle and (self._leaving_since or self._refusal or (patience and silence > patience)):
+            now = time.monotonic()
+            cannot_drain = not self._is_connected or now - self._leaving_since > _LEAVING_SECONDS
+            self._rack.tend(stop_all=bool(self._failure) or (self._is_leaving and cannot_drain))
+            if self._rack.is_idle and (self._is_leaving or self._failure or now - self._heard_at > patience):
                 break
             self._changed.wait(_REPORT_SECONDS)
-        if self._refusal:
-            raise self._refusal
+        if self._failure:
+            raise self._failure
         self._report()
 
+    @property
+    def _is_leaving(self) -> bool:
+        return self._leaving_since < inf
+
     def _report(self) -> None:
-        with self._slots_lock:
-            sightings = [msgspec.structs.replace(slot.sighting) for slot in self._slots.values()]
+        self._unsent_logs = self._unsent_logs or self._rack.transcript.take()
         report = HostReport(
             id=self._id,
+            number=next(self._report_numbers),
+            predecessor=self._predecessor,
             name=socket.gethostname(),
-            slots=self._slot_count,
+            slots=self.slots if self._reaches_store else 0,
             is_beside_pool=is_loopback(self._client.host),
-            leaving=bool(self._leaving_since),
-            sightings=sightings,
-            logs=_take(self._lines) if self._is_connected else [],
-            samples=_take(self._samples),
+            leaving=self._is_leaving,
+            sightings=self._rack.sightings(),
+            logs=self._unsent_logs if self._is_connected else [],
+            samples=self._rack.take_samples(),
         )
         try:
             self._client.post("hosts", body=report, timeout=_CALL_SECONDS)
         except Refused as refusal:
-            self._refusal = refusal
+            if refusal.status != _TOO_LARGE:  # Those were huge samples, and the next report has none.
+                self._failure = refusal
         except Unavailable as error:
-            if self._is_connected is not False:
-                log.warning("%s", error)
+            if self._is_connected or not self._last_notice:
+                self._tell(str(error))
             self._is_connected = False
-            self._lines.extendleft(reversed(report.logs))
         else:
-            if not self._is_connected:
-                log.info("joined the pool at %s with %d slots", self._client.host, self._slot_count)
+            if report.slots:
+                self._tell(f"joined the pool at {self._client.host} with {report.slots} slots")
             self._heard_at, self._is_connected = time.monotonic(), True
-            with self._slots_lock:
-                for sighting in sightings:
-                    if sighting.exit_code is not None and sighting.life not in self._assigned:
-                        del self._slots[sighting.life]
+            self._unsent_logs = self._unsent_logs[len(report.logs) :]
+            self._rack.forget(report.sightings)
 
     def _take_orders(self) -> None:
+        """It never returns, since the kernel kills the workers when the thread that started them ends."""
         tag = ""
         while True:
             try:
@@ -126,49 +127,31 @@ class Host:
                     tag = orders.tag
             except (Unavailable, Refused):
                 time.sleep(0.1)  # `_report` meets the same trouble, and deals with it.
-            except OSError as error:
-                log.error("cannot start a worker: %s", error)
-                time.sleep(1)
+            except Exception as error:
+                self._failure = error
+                threading.Event().wait()
 
     def _obey(self, orders: Orders) -> None:
-        self._assigned = {assignment.life for assignment in orders.assignments}
-        for assignment in orders.assignments:
-            if assignment.life not in self._slots and not self._leaving_since:
-                self._start(assignment, orders)
-            if slot := self._slots.get(assignment.life):
-                slot.assign(assignment)
-        for blow in orders.disturbances:
-            if blow.id not in self._dealt and (slot := self._slots.get(blow.life)):
-                slot.kill() if blow.pause is None else slot.pause(blow.pause)
-        self._dealt = {blow.id for blow in orders.disturbances}
-        self._changed.set()
+        # A pool with no shared store refuses this host's reports.
+        if not self._reaches_store and is_shared(orders.state_url):
+            self._await_store(self._state_url or orders.state_url)
+        orders.state_url = self._state_url or orders.state_url
+        self._rack.obey(orders, may_start=not self._is_leaving and not self._failure)
 
-    def _start(self, assignment: Assignment, orders: Orders) -> None:
-        version, folder = assignment.version, self._folder / assignment.topology
-        project, scratch = folder / version.project[:16], folder / f"worker-{assignment.index}"
-        scratch.mkdir(parents=True, exist_ok=True)
-        if not project.exists():
-            packed = self._client.request("GET", ("projects", version.project), {}, None, 60)
-            archive.unpack(packed, version.recipe.file, project)
-        launch = Launch(
-            assignment=assignment,
-            project_directory=str(project),
-            scratch_directory=str(scratch),
-            state_url=self._state_url or orders.state_url,
-            listen=orders.listen if is_loopback(self._client.host) else self._client.own_address,
-            pool_host=self._client.host,
-            secret_key=derive_key(self._client.token, f"run {assignment.run}"),
-        )
-        slot = ProcessSlot(
-            launch, self._changed.set, partial(self._keep_line, assignment), self._samples.extend
-        )
-        with self._slots_lock:
-            self._slots[assignment.life] = slot
+    def _await_store(self, url: str) -> None:
+        while not self._reaches_store:
+            try:
+                with closing(open_database(url)) as database:
+                    require_known_format(database)
+                self._reaches_store = True
+            except Unavailable as error:
+                self._tell(
+                    f"This host offers no slots yet, since {error}. "
+                    "If it has another address from here, give that with --state."
+                )
+                time.sleep(1)
 
-    def _keep_line(self, assignment: Assignment, line: str) -> None:
-        now = datetime.now().isoformat(" ", "milliseconds")
-        self._lines.append((assignment.topology, f"{now} worker {assignment.index} | {line}"))
-
-
-def _take(queue: deque[T]) -> list[T]:
-    return [queue.popleft() for _ in range(min(len(queue), 10_000))]
+    def _tell(self, notice: str) -> None:
+        if notice != self._last_notice:
+            self._last_notice = notice
+            log.info("%s", notice)

@@ -7,15 +7,18 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import filelock
 
 from cluster.client import Client
 from cluster.pool.host import Host
+from cluster.pool.slots.pauses import PauseWatch
 from cluster.wire.keys import write_privately
 from topology.store.home import private_folder
 
 _PATIENCE_SECONDS = 10.0
+_READ_SLOTS = signal.SIGUSR1
 
 
 class OwnHost:
@@ -24,59 +27,74 @@ class OwnHost:
     def __init__(self, slots: int) -> None:
         self._slots = slots
         self._child: subprocess.Popen[bytes] | None = None
+        self._pause_watch = PauseWatch()
+        write_privately(_file("slots"), b"%d" % slots)
+        _signal(_READ_SLOTS if slots else signal.SIGTERM)
 
     def keep_running(self) -> None:
-        if self._slots and not self._is_running():
+        if self._is_running() or not self._slots:
+            return
+        # Not the pool's own output, whose reader would wait for this process too.
+        with _file("log").open("ab") as log:
             self._child = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, str(self._slots)],
+                [sys.executable, "-P", "-m", __name__],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
-                # Not the pool's own output, whose reader would wait for this process too.
-                stderr=(log := (private_folder("pool") / "host.log").open("ab")),
+                stderr=log,
                 env={name: value for name, value in os.environ.items() if name != "TOPOLOGY_POOL"},
                 start_new_session=True,
             )
-            log.close()
 
     def stop(self) -> None:
         """Returns once its topologies have drained and its workers are gone."""
         is_told = False
         while self._is_running():
-            if not is_told and _is_locked():
-                with suppress(FileNotFoundError, ProcessLookupError):
-                    os.kill(int((private_folder("pool") / "host.pid").read_text()), signal.SIGTERM)
-                    is_told = True
+            is_told = is_told or _signal(signal.SIGTERM)
             time.sleep(0.02)
 
     def _is_running(self) -> bool:
-        return (self._child is not None and self._child.poll() is None) or _is_locked()
+        """Kills a host that has been paused for too long."""
+        if (pid := _pid()) and self._pause_watch.is_overdue(pid):
+            _signal(signal.SIGKILL)
+        return (self._child is not None and self._child.poll() is None) or pid is not None
 
 
-def _lock() -> filelock.BaseFileLock:
-    return filelock.FileLock(private_folder("pool") / "host.lock")
+def _file(suffix: str) -> Path:
+    return private_folder("pool") / f"host.{suffix}"
 
 
-def _is_locked() -> bool:
+def _pid() -> int | None:
+    """Only while the lock shows that the number is still the host's."""
     try:
-        with _lock().acquire(timeout=0):
-            return False
+        with filelock.FileLock(_file("lock")).acquire(timeout=0):
+            return None
     except filelock.Timeout:
-        return True
+        return int(_file("pid").read_text())
 
 
-def main(slots: int) -> None:
+def _signal(number: int) -> bool:
+    if pid := _pid():
+        with suppress(ProcessLookupError):
+            os.kill(pid, number)
+    return pid is not None
+
+
+def main() -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    folder = private_folder("pool")
-    # An id that outlasts this process lets a new one say at once that the old one's workers are gone.
-    id_file = folder / "host.id"
-    if not id_file.exists():
-        write_privately(id_file, os.urandom(8).hex().encode())
-    host = Host(Client(), id_file.read_text(), private_folder("pool", "projects"), slots)
+    predecessor = _file("id").read_text() if _file("id").exists() else None
+    host = Host(Client(), id := os.urandom(8).hex(), private_folder("pool", "projects"), 0, None, predecessor)
+
+    def read_slots(*_: object) -> None:
+        host.slots = int(_file("slots").read_text())
+
     signal.signal(signal.SIGTERM, lambda *_: host.leave())
-    write_privately(folder / "host.pid", b"%d" % os.getpid())
-    with _lock().acquire(timeout=5):
+    signal.signal(_READ_SLOTS, read_slots)
+    write_privately(_file("pid"), b"%d" % os.getpid())
+    with filelock.FileLock(_file("lock")).acquire(timeout=5):
+        write_privately(_file("id"), id.encode())
+        read_slots()
         host.run(_PATIENCE_SECONDS)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    main()

@@ -4,8 +4,7 @@ from collections.abc import Collection, Sequence
 
 import msgspec
 
-from cluster.pool.job import FORMAT, Job
-from cluster.pool.lifecycle import Positions
+from cluster.pool.job import FORMAT, Job, Positions
 from topology.api.errors import BadSetting
 from topology.store import jobs, records
 from topology.store.database import Database

@@ -35,6 +35,8 @@ class Version(Struct, frozen=True, kw_only=True):
     """Within the project."""
     workers: int | None = None
     parallelism: dict[str, int] = {}
+    environment: dict[str, str] = {}
+    """Digests of the variables that the project read where it was submitted."""
 
     @property
     def tasks(self) -> list[str]:
@@ -152,6 +154,10 @@ class Sighting(Struct, kw_only=True):
 
 class HostReport(Struct, kw_only=True):
     id: str
+    number: int = 0
+    """Counts up, since a report that the host gave up on may arrive after a later one."""
+    predecessor: str | None = None
+    """The id of a host that this one follows. Its workers are gone, so nobody need wait for it."""
     name: str
     slots: int
     is_beside_pool: bool

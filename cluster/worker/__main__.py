@@ -1,6 +1,8 @@
 """Started by a host, with the descriptor of its pipe as the one argument."""
 
+import ctypes
 import os
+import signal
 import sys
 from contextlib import suppress
 
@@ -12,8 +14,12 @@ from topology.api.errors import BadSetting, GraphError
 from topology.api.reports import Fault
 from topology.engine.failures import reason_for, traceback_of
 
+_PR_SET_PDEATHSIG = 1
+
 
 def main() -> int:
+    # A worker that is paused or busy would not notice that its host has died, and nobody would end it.
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     os.set_inheritable(descriptor := int(sys.argv.pop()), False)
     pipe = Pipe(descriptor)
     redact_output()

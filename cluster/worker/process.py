@@ -12,9 +12,10 @@ from pathlib import Path
 
 import zmq
 
+from cluster.project import environment
 from cluster.project.loading import load
-from cluster.wire.control import POOL_HOST, Assignment, Launch, WorkerNews
-from cluster.wire.mesh import Mesh
+from cluster.wire.control import POOL_HOST, Assignment, Launch, Peer, WorkerNews
+from cluster.wire.mesh import Address, Mesh
 from cluster.wire.pipe import Pipe
 from cluster.worker.tap import Tap
 from cluster.worker.witness import FileWitness
@@ -103,17 +104,8 @@ class WorkerProcess:
 
     def _follow(self, assignment: Assignment) -> None:
         if assignment.peers and assignment.epoch > self._epoch:
-            self._mesh.connect(
-                {
-                    index: (
-                        peer.life,
-                        self._launch.pool_host if peer.host == POOL_HOST else peer.host,
-                        peer.port,
-                    )
-                    for index, peer in enumerate(assignment.peers)
-                    if index != assignment.index
-                }
-            )
+            peers = enumerate(assignment.peers)
+            self._mesh.connect({index: self._address(it) for index, it in peers if index != assignment.index})
             self._worker.set_members(assignment.epoch, [peer.life for peer in assignment.peers])
             if not self._epoch:
                 self._threads.start()
@@ -124,6 +116,9 @@ class WorkerProcess:
             self._worker.tell_all(Revive())
         self._tap.components = assignment.taps
         self._assignment = assignment
+
+    def _address(self, peer: Peer) -> Address:
+        return Address(peer.life, self._launch.pool_host if peer.host == POOL_HOST else peer.host, peer.port)
 
     def _set_mode(self, mode: Mode) -> None:
         if mode is not self._mode:
@@ -145,6 +140,8 @@ class WorkerProcess:
         report = self._threads.report()
         # Leaving by itself must not look like the end of the topology.
         report.drained &= not self._terminated
+        for index, (_, host, port) in self._mesh.unreachable().items():
+            report.tasks[0].outage = report.tasks[0].outage or f"cannot reach worker {index} at {host}:{port}"
         with suppress(OSError):
             self._pipe.send(
                 WorkerNews(port=self._mesh.port, report=report, fault=report.fault, samples=self._tap.drain())
@@ -164,6 +161,7 @@ def _build(launch: Launch) -> Topology:
     recipe, project = version.recipe, Path(launch.project_directory)
     (project / version.working_directory).mkdir(parents=True, exist_ok=True)
     os.chdir(project / version.working_directory)
+    environment.require_same(version.environment)
     try:
         topology = load(project / recipe.file, recipe.variable, recipe.name, recipe.settings)
     except ModuleNotFoundError as error:

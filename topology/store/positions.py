@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from topology.api.errors import BadSetting
 from topology.store.scope import Scope
 
 
@@ -22,6 +23,8 @@ class StoredPositions:
         return {key: json.loads(value) for key, value in rows}
 
     def save(self, positions: Mapping[str, Any]) -> None:
+        if any("\0" in key for key in positions):  # PostgreSQL has no such text.
+            raise BadSetting(f"{self.component!r} saved a position whose key has a NUL character.")
         with self.scope.writing() as sql:
             sql.executemany(
                 "INSERT INTO topology_positions VALUES (?, ?, ?, ?) "

@@ -24,12 +24,14 @@ _SESSION_SETTINGS = {
     "tcp_keepalives_idle": "2",
     "tcp_keepalives_interval": "1",
     "tcp_keepalives_count": "3",
+    "tcp_user_timeout": "5s",
     "synchronous_commit": "on",
 }
 _CLIENT_SETTINGS: dict[str, Any] = {
     "connect_timeout": "5",
     "tcp_user_timeout": "5000",
     "keepalives_idle": "2",
+    "keepalives_interval": "1",
 }
 # libpq gives no code for a refused connection, only the server's words.
 _REFUSALS = ("authentication failed", "no password supplied", "does not exist", "no pg_hba.conf entry")

@@ -1,7 +1,7 @@
 """The store's tables. A format that has been released is never edited: a change is a further migration."""
 
 from topology.api.errors import BadSetting
-from topology.store.database import Database
+from topology.store.database import Database, Transaction
 
 MIGRATIONS = [
     [
@@ -27,13 +27,23 @@ VERSION = len(MIGRATIONS)
 def migrate(database: Database) -> None:
     with database.transaction() as sql:
         sql.execute("CREATE TABLE IF NOT EXISTS topology_format (version INTEGER NOT NULL)")
-        (version,) = sql.execute("SELECT COALESCE(MAX(version), 0) FROM topology_format").fetchone()
-        if version > VERSION:
-            raise BadSetting(
-                f"the state store has format {version}, and this release of Topology knows up to "
-                f"{VERSION}. Upgrade topology-streams here."
-            )
+        version = _known_format(sql)
         for number, statements in enumerate(MIGRATIONS[version:], version + 1):
             for statement in statements:
                 sql.execute(statement)
             sql.execute("INSERT INTO topology_format VALUES (?)", [number])
+
+
+def require_known_format(database: Database) -> None:
+    with database.transaction(writes=False) as sql:
+        _known_format(sql)
+
+
+def _known_format(sql: Transaction) -> int:
+    version: int = sql.execute("SELECT COALESCE(MAX(version), 0) FROM topology_format").fetchone()[0]
+    if version > VERSION:
+        raise BadSetting(
+            f"the state store has format {version}, and this release of Topology knows up to "
+            f"{VERSION}. Upgrade topology-streams here."
+        )
+    return version

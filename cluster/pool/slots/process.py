@@ -13,13 +13,12 @@ from contextlib import suppress
 from math import inf
 from pathlib import Path
 
+from cluster.pool.slots.pauses import LONGEST_PAUSE, PauseWatch
 from cluster.wire.control import Assignment, Launch, Peer, Sample, Sighting, WorkerNews
 from cluster.wire.pipe import Pipe
 from topology.api.reports import Fault
 
 _STOP_SECONDS = 10.0
-# A stopped process keeps its locks and its tuples. It cannot report that, so its parent looks.
-_LONGEST_PAUSE = 5.0
 _LONGEST_LINE = 16 << 10
 
 
@@ -38,7 +37,8 @@ class ProcessSlot:
         self._scratch = Path(launch.scratch_directory)
         self._was_killed_here = False
         self._assignment: Assignment | None = None
-        self._kill_at = self._resume_at = self._paused_since = inf
+        self._kill_at = self._resume_at = inf
+        self._pause_watch = PauseWatch()
         self._last_lines: deque[str] = deque(maxlen=30)
         ours, theirs = socket.socketpair()
         with theirs:
@@ -82,9 +82,8 @@ class ProcessSlot:
 
     def tend(self) -> None:
         now = time.monotonic()
-        self._paused_since = min(self._paused_since, now) if self._is_paused() else inf
-        if now - self._paused_since > _LONGEST_PAUSE:
-            self._on_line(f"ERROR worker: paused for over {_LONGEST_PAUSE:g} s, so it is replaced")
+        if self._process.returncode is None and self._pause_watch.is_overdue(self._process.pid):
+            self._on_line(f"ERROR worker: paused for over {LONGEST_PAUSE:g} s, so it is replaced")
             self.kill()
         elif now >= self._kill_at:
             self.kill()
@@ -95,12 +94,6 @@ class ProcessSlot:
     def _send(self, message: Launch | Assignment) -> None:
         with suppress(OSError):  # It has died, which `_await_exit` reports.
             self._pipe.send(message)
-
-    def _is_paused(self) -> bool:
-        try:
-            return Path(f"/proc/{self._process.pid}/stat").read_text().rpartition(")")[2].split()[0] == "T"
-        except OSError:
-            return False
 
     def _read_news(self) -> None:
         sighting = self.sighting
