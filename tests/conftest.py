@@ -4,6 +4,8 @@ pytest_plugins = [
     "tests.support.skips",
     "tests.support.pool",
     "tests.support.kafka_fixture",
+    "tests.support.namespaces",
+    "tests.support.postgres",
     "tests.chaos.flow",
 ]
 

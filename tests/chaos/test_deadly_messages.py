@@ -1,0 +1,23 @@
+"""A message that kills its process each time becomes a dead letter, and all others are stored."""
+
+import pytest
+
+
+@pytest.mark.parametrize(
+    ("step", "death", "deadly", "parallelism"),
+    [
+        ("Bolt", "exit", [1234], 1),
+        ("Map", "segfault", [1234], 1),
+        ("BatchBolt", "segfault", [1234], 1),
+        ("Bolt", "exit", [700, 1903], 2),
+    ],
+)
+def test_a_deadly_message_is_found(pool, kafka, new_flow, step, death, deadly, parallelism):
+    flow = new_flow(pool, kafka, workers=2, parallelism=parallelism, step=step, death=death, deadly=deadly)
+    flow.submit().send(3000)
+
+    flow.finish(dead=deadly, patience=200)
+
+    for letter in pool.dead_letters(flow.name):
+        assert letter["component"] == "step"
+        assert "process died each time" in letter["reason"]
