@@ -1,10 +1,11 @@
 """Verbs that need no pool: `run` and `graph`."""
 
+import os
 import signal
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, redirect_stdout
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
 import typer
@@ -42,6 +43,7 @@ def run(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     job = LocalCluster().submit(topology, reset=reset, dry=dry)
     with ExitStack() as stack:
+        _guard_terminal(stack)
         # A live display would garble a trace or printed rows.
         is_live = sys.stderr.isatty() and not (dry or topology.config.debug)
         result = _follow(job, timeout, _live_display(stack) if is_live else lambda status: None)
@@ -63,6 +65,18 @@ def _follow(job: "LocalJob", timeout: float | None, show: Callable[[Status], Non
         return job.kill()
     except KeyboardInterrupt:
         return job.kill(wait=0)
+
+
+def _guard_terminal(stack: ExitStack) -> None:
+    """A run that is stopped while a task waits at a debugger's prompt would leave it without echo."""
+    if sys.platform != "win32" and sys.stdin and sys.stdin.isatty():
+        import termios
+
+        def restore(before: list[Any]) -> None:
+            if termios.tcgetattr(sys.stdin) != before and os.tcgetpgrp(0) == os.getpgrp():
+                termios.tcsetattr(sys.stdin, termios.TCSANOW, before)
+
+        stack.callback(restore, termios.tcgetattr(sys.stdin))
 
 
 def _live_display(stack: ExitStack) -> Callable[[Status], None]:

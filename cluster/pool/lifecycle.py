@@ -21,6 +21,7 @@ START_SECONDS = 60.0
 _CRASHES_TO_GIVE_UP_A_START = 3
 _STEADY_SECONDS = 60.0
 _LONGEST_BACK_OFF = 30.0
+_LONGEST_BACK_OFF_IN_A_SEARCH = 2.0
 _ASKED_TO_DIE = (0, -signal.SIGTERM, -9)
 
 
@@ -101,7 +102,8 @@ def _watch_members(job: Job, world: World) -> None:
             _replace(job, index, Fault("its host was lost", "", False), False, world)
         elif sighting and sighting.exit_code is not None:
             fault = sighting.fault or Fault("it was told to stop", "", False)
-            _replace(job, index, fault, sighting.exit_code not in _ASKED_TO_DIE, world)
+            # Before its first start, a kill is likely the system's, for want of memory, and would recur.
+            _replace(job, index, fault, sighting.exit_code not in _ASKED_TO_DIE or not job.has_run, world)
             if not job.has_run and member.crashes >= _CRASHES_TO_GIVE_UP_A_START:
                 return _give_up(job, fault, world)
         elif sighting:
@@ -121,9 +123,7 @@ def _replace(job: Job, index: int, fault: Fault, crashed: bool, world: World) ->
     if world.now - member.start_at > _STEADY_SECONDS:
         member.crashes = 0
     member.crashes += crashed
-    back_off = (
-        min(0.125 * 2 ** min(member.crashes, 20), _LONGEST_BACK_OFF) if crashed and member.crashes > 1 else 0
-    )
+    back_off = _back_off(member.crashes, world.sightings.get(member.life)) if crashed else 0
     member.life, member.peer, member.start_at = _new_life(world), None, world.now + back_off
     member.restarts += 1
     member.last_fault = fault
@@ -131,6 +131,12 @@ def _replace(job: Job, index: int, fault: Fault, crashed: bool, world: World) ->
         member.host = None
     job.epoch += 1
     world.notes.append(f"worker {index} restarts{f' in {back_off:g} s' if back_off else ''}: {fault.message}")
+
+
+def _back_off(crashes: int, last_seen: Sighting | None) -> float:
+    # Finding the message that kills a worker takes many deaths, and the flow waits for them all.
+    longest = _LONGEST_BACK_OFF_IN_A_SEARCH if last_seen and last_seen.died_in_a_call else _LONGEST_BACK_OFF
+    return min(0.125 * 2.0 ** min(crashes, 20), longest) if crashes > 1 else 0
 
 
 def _follow_reports(job: Job, world: World) -> None:

@@ -29,8 +29,54 @@ def cli(*arguments, check=True, cwd=None, env=None, timeout=240):
     return done
 
 
+def refusal(*arguments, **options):
+    """The one message with which the command fails."""
+    done = cli(*arguments, check=False, **options)
+    assert done.returncode == 1, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr, done.stderr
+    return done.stderr
+
+
+class Background:
+    """A verb that keeps running. Its output goes to a file."""
+
+    def __init__(self, output, *arguments, env=None, prefix=()):
+        self._output = output
+        with output.open("w") as file:
+            self.process = subprocess.Popen(
+                [*prefix, *TOPOLOGY, *map(str, arguments)],
+                stdin=subprocess.DEVNULL,
+                stdout=file,
+                stderr=subprocess.STDOUT,
+                env=os.environ | (env or {}),
+            )
+
+    @property
+    def output(self):
+        return self._output.read_text()
+
+    def await_output(self, text):
+        wait_until(lambda: self.process.poll() is not None or text in self.output, lambda: self.output)
+        assert text in self.output, self.output
+
+
+@pytest.fixture
+def background(tmp_path):
+    """`background(*arguments)` starts a verb, and kills it after the test."""
+    started = []
+
+    def start(*arguments, **options):
+        started.append(Background(tmp_path / f"background-{len(started)}.out", *arguments, **options))
+        return started[-1]
+
+    yield start
+    for each in started:
+        each.process.kill()
+        each.process.wait()
+
+
 def write_project(folder, source, name="job.py"):
-    folder.mkdir(parents=True, exist_ok=True)
+    (folder / name).parent.mkdir(parents=True, exist_ok=True)
     (folder / name).write_text(textwrap.dedent(source))
     return folder / name
 
