@@ -8,6 +8,7 @@ import logging
 import socket
 import threading
 import time
+from collections.abc import Callable
 from contextlib import closing
 from itertools import count
 from math import inf
@@ -20,12 +21,14 @@ from cluster.pool.slots.rack import Rack
 from cluster.wire.control import DRAIN_SECONDS, HostReport, Orders
 from topology.api.errors import Unavailable
 from topology.connect.url import is_loopback
+from topology.store import jobs
 from topology.store.opening import is_shared, open_database
 from topology.store.schema import require_known_format
 
 _REPORT_SECONDS = 0.5
 _CALL_SECONDS = 3.0
 _ORDERS_SECONDS = 2.0
+_STORE_SECONDS = 2.0
 _LEAVING_SECONDS = DRAIN_SECONDS + 5
 _TOO_LARGE = 413
 
@@ -46,7 +49,8 @@ class Host:
         self.slots = slots
         self._client = client
         self._id = id
-        self._state_url = state_url
+        self._own_state_url = state_url
+        self._state_url = self._orders_tag = ""
         self._predecessor = predecessor
         self._changed = threading.Event()
         self._rack = Rack(client, folder, self._changed.set)
@@ -66,7 +70,8 @@ class Host:
 
     def run(self, patience: float = inf) -> None:
         """It also returns once it has no workers, and has had no coordinator for `patience` seconds."""
-        threading.Thread(target=self._take_orders, daemon=True).start()
+        for step in (self._take_orders, self._consult_store):
+            threading.Thread(target=self._repeat, args=[step], daemon=True).start()
         while True:
             self._changed.clear()
             self._report()
@@ -114,42 +119,43 @@ class Host:
             self._unsent_logs = self._unsent_logs[len(report.logs) :]
             self._rack.forget(report.sightings)
 
+    def _repeat(self, step: Callable[[], None]) -> None:
+        try:
+            while True:
+                step()
+        except Exception as error:
+            self._failure = error
+            threading.Event().wait()  # The kernel kills workers when the thread that started them ends.
+
     def _take_orders(self) -> None:
-        """It never returns, since the kernel kills the workers when the thread that started them ends."""
-        tag = ""
-        while True:
-            try:
-                query = {"unless": tag, "wait": _ORDERS_SECONDS}
-                path = ("hosts", self._id, "orders")
-                answer = self._client.request("GET", path, query, None, _ORDERS_SECONDS + _CALL_SECONDS)
-                if orders := msgspec.json.decode(answer, type=Orders | None):
-                    self._obey(orders)
-                    tag = orders.tag
-            except (Unavailable, Refused):
-                time.sleep(0.1)  # `_report` meets the same trouble, and deals with it.
-            except Exception as error:
-                self._failure = error
-                threading.Event().wait()
+        query = {"unless": self._orders_tag, "wait": _ORDERS_SECONDS}
+        path = ("hosts", self._id, "orders")
+        try:
+            answer = self._client.request("GET", path, query, None, _ORDERS_SECONDS + _CALL_SECONDS)
+            if orders := msgspec.json.decode(answer, type=Orders | None):
+                self._state_url = orders.state_url = self._own_state_url or orders.state_url
+                self._rack.obey(orders, may_start=not self._is_leaving and not self._failure)
+                self._orders_tag = orders.tag
+        except (Unavailable, Refused):
+            time.sleep(0.1)  # `_report` meets the same trouble, and deals with it.
 
-    def _obey(self, orders: Orders) -> None:
-        # A pool with no shared store refuses this host's reports.
-        if not self._reaches_store and is_shared(orders.state_url):
-            self._await_store(self._state_url or orders.state_url)
-        orders.state_url = self._state_url or orders.state_url
-        self._rack.obey(orders, may_start=not self._is_leaving and not self._failure)
-
-    def _await_store(self, url: str) -> None:
-        while not self._reaches_store:
-            try:
-                with closing(open_database(url)) as database:
-                    require_known_format(database)
-                self._reaches_store = True
-            except Unavailable as error:
-                self._tell(
-                    f"This host offers no slots yet, since {error}. "
-                    "If it has another address from here, give that with --state."
-                )
-                time.sleep(1)
+    def _consult_store(self) -> None:
+        """Before it offers slots, and whenever no coordinator can say which workers were replaced."""
+        time.sleep(_STORE_SECONDS if self._reaches_store else 0.2)
+        if not is_shared(self._state_url) or (self._reaches_store and self._is_connected):
+            return
+        lives = {sighting.life for sighting in self._rack.sightings()}
+        try:
+            with closing(open_database(self._state_url)) as database:
+                require_known_format(database)
+                with database.transaction(writes=False) as sql:
+                    self._rack.dismiss(lives - jobs.all_lives(sql))
+            self._reaches_store = True
+        except Unavailable as error:
+            if not self._reaches_store:
+                remedy = "If it has another address from here, give that with --state."
+                self._tell(f"This host offers no slots yet, since {error}. {remedy}")
+                time.sleep(_STORE_SECONDS)
 
     def _tell(self, notice: str) -> None:
         if notice != self._last_notice:

@@ -150,6 +150,8 @@ class Sighting(Struct, kw_only=True):
     report: WorkerReport | None = None
     fault: Fault | None = None
     exit_code: int | None = None
+    died_in_a_call: bool = False
+    """A tuple may be to blame, and each restart brings the search for it closer to its end."""
 
 
 class HostReport(Struct, kw_only=True):

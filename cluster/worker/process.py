@@ -55,6 +55,7 @@ class WorkerProcess:
             clock.now,
             Seat(assignment.index, assignment.life, self._mesh.send, witness),
             launch_directory=Path(assignment.version.launch_directory),
+            shipped_directory=Path(launch.project_directory),
         )
         self._worker.observers.append(self._tap.observe)
         # Other threads and signal handlers ring it, to wake the main loop.
@@ -68,9 +69,7 @@ class WorkerProcess:
 
     def run(self) -> int:
         signal.signal(signal.SIGTERM, self._terminate)
-        # Tuples die young and hold no cycles, so searching for some every 700 objects is wasted.
-        gc.freeze()
-        gc.set_threshold(50_000, 20, 20)
+        gc.freeze()  # What the imports made never becomes garbage, so searching it is wasted.
         self._serve()
         if stuck := self._threads.stop(_CLOSE_SECONDS):
             log.warning("%s did not return from a call, and was not closed", ", ".join(stuck))

@@ -9,16 +9,18 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from cluster.wire import notes
+from cluster.wire.notes import Doing
 from topology.api.graph import Topology
 from topology.engine.quarantine import STRIKES, Suspicion
 from topology.store import records
 from topology.store.scope import Scope
 
-_IDLE, _IN_A_CALL, _WITH_SUSPECTS = range(3)
 _KEPT_SUSPICIONS = 4
 _KEPT_CONVICTIONS = 1000
 
 _Packed = tuple[bytes, int, int]
+_NO_SUSPECTS_YET = b"", 1, 0
 
 
 class _Dossier(msgspec.Struct):
@@ -39,16 +41,11 @@ class FileWitness:
 
     def testify(self) -> None:
         """Shares the notes that an earlier life left. Call it before the others hear of this life."""
-        for path in self._folder.glob("*.note"):
+        for path, note in notes.left_in(self._folder).items():
             run, task, _ = path.name.split(".")
-            if run == self._run and (note := path.read_bytes()) and note[0] != _IDLE:
-                size = int.from_bytes(note[1:9])
-                has_suspects = note[0] == _WITH_SUSPECTS
-                found = (
-                    msgspec.msgpack.decode(note[9 : 9 + size], type=_Packed) if has_suspects else (b"", 1, 0)
-                )
-                self._add(int(task), found)
-            path.unlink()
+            if run == self._run:
+                self._add(int(task), _suspicion_in(note))
+        notes.discard(self._folder)
 
     def note(self, task: int, suspicion: Suspicion | None) -> None:
         descriptor, flag = self._notes.get(task) or self._open(task)
@@ -56,11 +53,11 @@ class FileWitness:
             packed = msgspec.msgpack.encode([suspicion.digests.astype("<u8").tobytes(), *suspicion[1:]])
             os.pwrite(descriptor, len(packed).to_bytes(8) + packed, 1)
         # Mapped, so that the usual note costs no system call and does not give up the GIL.
-        flag[0] = _WITH_SUSPECTS if suspicion else _IN_A_CALL
+        flag[0] = Doing.A_CALL_WITH_SUSPECTS if suspicion else Doing.A_CALL
 
     def clear(self, task: int) -> None:
         if task in self._notes:
-            self._notes[task][1][0] = _IDLE
+            self._notes[task][1][0] = Doing.NOTHING
 
     def suspicions(self, component: str) -> Sequence[Suspicion]:
         found = (packed for task in self._topology.task_ids[component] for packed in self._read(task))
@@ -68,7 +65,7 @@ class FileWitness:
 
     def _open(self, task: int) -> tuple[int, mmap.mmap]:
         descriptor = os.open(self._folder / f"{self._run}.{task}.note", os.O_RDWR | os.O_CREAT, 0o600)
-        os.write(descriptor, bytes([_IDLE]))
+        os.write(descriptor, bytes([Doing.NOTHING]))
         self._notes[task] = descriptor, mmap.mmap(descriptor, 1)
         return self._notes[task]
 
@@ -86,3 +83,9 @@ class FileWitness:
         with self._scope.writing() as sql:
             body = msgspec.msgpack.encode(_Dossier(self._run, kept))
             records.put(sql, "suspects", f"{self._topology.name}/{task}", body)
+
+
+def _suspicion_in(note: bytes) -> _Packed:
+    if note[0] != Doing.A_CALL_WITH_SUSPECTS:
+        return _NO_SUSPECTS_YET
+    return msgspec.msgpack.decode(note[9 : 9 + int.from_bytes(note[1:9])], type=_Packed)

@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -54,7 +54,9 @@ class SqliteDatabase:
     def _connect(self) -> sqlite3.Connection:
         if not self._connection:
             connection = sqlite3.connect(self._path, timeout=5, isolation_level=None, check_same_thread=False)
-            connection.execute("PRAGMA journal_mode = WAL")
+            # SQLite refuses this at once if another connection is making the same, lasting, change.
+            with suppress(sqlite3.OperationalError):
+                connection.execute("PRAGMA journal_mode = WAL")
             # A source forgets a message once its dead letter is here, so a commit must be on disk.
             connection.execute("PRAGMA synchronous = FULL")
             self._connection = connection

@@ -45,6 +45,10 @@ def set_lives(sql: Transaction, topology: str, lives: Collection[int]) -> None:
         sql.execute("INSERT INTO topology_lives VALUES (?, ?)", [topology, life])
 
 
+def all_lives(sql: Transaction) -> set[int]:
+    return {life for (life,) in sql.execute("SELECT life FROM topology_lives").fetchall()}
+
+
 def _copy(sql: Transaction, source: str, target: str) -> None:
     forget(sql, target)
     sql.execute(

@@ -14,6 +14,7 @@ from math import inf
 from pathlib import Path
 
 from cluster.pool.slots.pauses import LONGEST_PAUSE, PauseWatch
+from cluster.wire import notes
 from cluster.wire.control import Assignment, Launch, Peer, Sample, Sighting, WorkerNews
 from cluster.wire.pipe import Pipe
 from topology.api.reports import Fault
@@ -121,9 +122,10 @@ class ProcessSlot:
         for reader in self._readers:
             reader.join(1)
         self._pipe.close()
-        # No tuple is to blame for that.
-        for note in self._scratch.glob("*.note") if self._was_killed_here else ():
-            note.unlink(missing_ok=True)
+        with suppress(OSError):  # The next life may be clearing them away already.
+            if self._was_killed_here:
+                notes.discard(self._scratch)  # No tuple is to blame for that.
+            self.sighting.died_in_a_call = bool(notes.left_in(self._scratch))
         if code and not self.sighting.fault:
             how = (
                 f"was killed by signal {-code} ({signal.strsignal(-code)})"

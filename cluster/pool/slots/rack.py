@@ -23,7 +23,7 @@ _FETCH_SECONDS = 60.0
 
 
 class Rack:
-    """One thread calls `obey`, which may wait for a project to arrive. Another calls the rest."""
+    """One thread calls `obey`, which may wait for a project to arrive. Others call the rest."""
 
     def __init__(self, client: Client, folder: Path, on_change: Callable[[], None]) -> None:
         self.transcript = Transcript()
@@ -56,6 +56,11 @@ class Rack:
                     del self._sightings[sighting.life]
                     self._slots.pop(sighting.life, None)
 
+    def dismiss(self, lives: set[int]) -> None:
+        """Stops them as orders that left them out would."""
+        with self._lock:
+            self._assigned -= lives
+
     def tend(self, stop_all: bool) -> None:
         with self._lock:
             for life, slot in self._slots.items():
@@ -64,7 +69,8 @@ class Rack:
                     slot.stop()
 
     def obey(self, orders: Orders, may_start: bool) -> None:
-        self._assigned = {assignment.life for assignment in orders.assignments}
+        with self._lock:
+            self._assigned = {assignment.life for assignment in orders.assignments}
         for assignment in orders.assignments:
             if may_start and assignment.life not in self._sightings:
                 self._start(assignment, orders)
