@@ -6,6 +6,7 @@ import zlib
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator, Sequence
 from itertools import compress
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -36,7 +37,9 @@ class FileSpout(NumberedSpout):
     def open(self, context: Context) -> None:
         super().open(context)
         for path in _find_files(os.path.expanduser(expand(self.path))):
-            self._share(path, context.task_count)
+            # A position is saved under the path, so that must be the same on every host.
+            is_shipped = context.shipped_directory and Path(path).is_relative_to(context.shipped_directory)
+            self._share(os.path.relpath(path) if is_shipped else path, context.task_count)
 
     def position(self, id: Any) -> str:
         path, line = self._locate(id)

@@ -1,10 +1,10 @@
-"""The client for all requests but fetches. On the consumer's connection they would queue behind one."""
+"""The client for questions about topics. On the consumer's connection they would queue behind one."""
 
 from collections import deque
 from collections.abc import Iterator
 from logging import Logger
 
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import KafkaError
 from confluent_kafka.admin import AdminClient
 
 from topology.connect.kafka import ClientSettings
@@ -23,7 +23,7 @@ class Admin:
         self.client = self._connect()
 
     def recover_from(self, error: KafkaError) -> None:
-        """After a broker's restart, librdkafka can go on sending a group's requests to a dead connection."""
+        """After a broker's restart, librdkafka can go on sending requests to a dead connection."""
         if error.code() == KafkaError._TIMED_OUT:
             self.client = self._connect()
 
@@ -38,12 +38,3 @@ class Admin:
         return self._settings.connect(
             AdminClient, {"error_cb": self._errors.append, "log_level": 3}, self._log
         )
-
-
-def checked(answer: ConsumerGroupTopicPartitions) -> list[TopicPartition]:
-    """A request about a group can succeed as a whole and still fail for a partition."""
-    partitions = answer.topic_partitions or []
-    for partition in partitions:
-        if partition.error:
-            raise KafkaException(partition.error)
-    return partitions

@@ -4,9 +4,9 @@ import time
 from collections.abc import Mapping
 from concurrent.futures import Future, wait
 
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
-from spouts.kafka.admin import REQUEST_SECONDS, Admin, checked
+from spouts.kafka.group import Group
 from spouts.kafka.starts import position_key
 from spouts.kafka.subscription import Partition
 from topology.api.context import Positions
@@ -17,14 +17,13 @@ from topology.connect.kafka import failure
 class Commits:
     """One request is under way at a time, so that an older one never overtakes a newer."""
 
-    def __init__(self, admin: Admin, group: str, saved: Positions) -> None:
-        self._admin = admin
+    def __init__(self, group: Group, saved: Positions) -> None:
         self._group = group
-        self._cannot = f"cannot commit for the group {group!r} to {admin.cluster}"
+        self._cannot = f"cannot commit for the group {group.name!r} to {group.cluster}"
         self._saved = saved
         self._confirmed: dict[Partition, int] = {}
         self._sent: dict[Partition, int] = {}
-        self._request: Future[ConsumerGroupTopicPartitions] | None = None
+        self._request: Future[list[TopicPartition]] | None = None
         self._error: KafkaError | None = None
 
     def send(self, positions: Mapping[Partition, int]) -> None:
@@ -33,7 +32,8 @@ class Commits:
         if behind := self._unconfirmed(positions):
             # This comes first because it fails for a worker that has been replaced.
             self._saved.save({position_key(partition): offset for partition, offset in behind.items()})
-            self._request = self._request or self._ask(behind)
+            if not self._request:
+                self._sent, self._request = behind, self._group.commit(behind)
             if self._error:
                 raise self._failure(self._error)
 
@@ -49,22 +49,15 @@ class Commits:
     def _unconfirmed(self, positions: Mapping[Partition, int]) -> dict[Partition, int]:
         return dict(positions.items() - self._confirmed.items())
 
-    def _ask(self, positions: dict[Partition, int]) -> Future[ConsumerGroupTopicPartitions]:
-        self._sent, self._asked = positions, self._admin.client
-        offsets = [TopicPartition(each.topic, each.number, offset) for each, offset in positions.items()]
-        commit = [ConsumerGroupTopicPartitions(self._group, offsets)]
-        return self._asked.alter_consumer_group_offsets(commit, request_timeout=REQUEST_SECONDS)[self._group]
-
     def _collect(self, patience: float) -> bool:
         """Whether an answer came."""
         if not (self._request and wait([self._request], patience).done):
             return False
         request, self._request = self._request, None
         try:
-            checked(request.result())
+            request.result()
         except KafkaException as failed:
             (self._error,) = failed.args
-            self._admin.recover_from(failed.args[0])
         else:
             self._error = None
             self._confirmed.update(self._sent)

@@ -7,6 +7,7 @@ from confluent_kafka import KafkaError, KafkaException
 
 from spouts.kafka.admin import Admin
 from spouts.kafka.assignment import Assignment
+from spouts.kafka.group import Group
 from spouts.kafka.subscription import Partition, Subscription
 from spouts.kafka.survey import Survey, Surveyor
 from topology.api.errors import BadSetting, Unavailable
@@ -19,9 +20,9 @@ NO_ANSWER = {KafkaError._TRANSPORT, KafkaError._TIMED_OUT}
 
 class Scout:
     def __init__(
-        self, admin: Admin, subscription: Subscription, group: str, clock: Callable[[], float]
+        self, admin: Admin, subscription: Subscription, group: Group, clock: Callable[[], float]
     ) -> None:
-        self.admin = admin
+        self._admin = admin
         self.outage: str | None = None
         self._subscription = subscription
         self._group = group
@@ -53,7 +54,7 @@ class Scout:
         self._thread.shutdown(wait=False)
 
     def _send(self, begun: frozenset[Partition], out_of_range: frozenset[Partition]) -> None:
-        surveyor = Surveyor(self.admin.client, self._subscription, self._group)
+        surveyor = Surveyor(self._admin.client, self._subscription, self._group)
         self._request = self._thread.submit(surveyor.survey, begun, out_of_range)
         self._due = self._clock() + SURVEY_SECONDS
 
@@ -67,14 +68,14 @@ class Scout:
             survey = ready.pop().result()
         except KafkaException as failed:
             (error,) = failed.args
-            self.admin.recover_from(error)
+            self._admin.recover_from(error)
             raise self._silence() if error.code() in NO_ANSWER else failure(self._name, error) from None
         self.outage = f"{self._name}: {' '.join(survey.problems[:MAX_PROBLEMS])}" if survey.problems else None
         self._cause = None
         return survey
 
     def _read_errors(self) -> None:
-        for error in self.admin.connection_errors():
+        for error in self._admin.connection_errors():
             if is_refusal(error):
                 raise BadSetting(f"{self._name} cannot be used with these settings: {error.str()}")
             if error.code() != KafkaError._ALL_BROKERS_DOWN:

@@ -7,6 +7,7 @@ from spouts.kafka.admin import Admin
 from spouts.kafka.assignment import Assignment
 from spouts.kafka.commits import Commits
 from spouts.kafka.fetcher import Fetcher
+from spouts.kafka.group import Group
 from spouts.kafka.records import FIELDS
 from spouts.kafka.scout import Scout
 from spouts.kafka.starts import FirstOffset
@@ -76,9 +77,11 @@ class KafkaSpout(Spout):
         subscription = Subscription(self._topics, context.task_index, context.task_count)
         # The scout outlasts a failed `open`, so that a slow cluster is not dialled afresh each time.
         if not hasattr(self, "_scout"):
-            self._scout = Scout(Admin(self._client, context.log), subscription, group, context.clock)
+            self._group_client = Group(self._client, group, context.log)
+            admin = Admin(self._client, context.log)
+            self._scout = Scout(admin, subscription, self._group_client, context.clock)
         survey = self._scout.first_survey(PATIENCE)
-        self._commits = Commits(self._scout.admin, group, context.positions)
+        self._commits = Commits(self._group_client, context.positions)
         self._commit_due = context.clock() + self.commit_seconds
         self._fetcher = Fetcher(self._client, group, context.log, subscription.only_topic, self._tombstones)
         self._assignment = Assignment(context, self._first_offset, self._fetcher)
@@ -132,6 +135,7 @@ class KafkaSpout(Spout):
             self._context.log.warning("the last commit may be missing: %s", outage)
         finally:
             self._scout.close()
+            self._group_client.close()
             self._fetcher.close()
 
     def _commit(self, *, confirmed: bool) -> None:

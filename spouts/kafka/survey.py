@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from confluent_kafka import (
-    ConsumerGroupTopicPartitions,
     IsolationLevel,
     KafkaError,
     KafkaException,
@@ -12,7 +11,8 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import AdminClient, ClusterMetadata, OffsetSpec  # type: ignore[attr-defined]
 
-from spouts.kafka.admin import REQUEST_SECONDS, checked
+from spouts.kafka.admin import REQUEST_SECONDS
+from spouts.kafka.group import Group
 from spouts.kafka.starts import Extent
 from spouts.kafka.subscription import INTERNAL_TOPICS, Partition, Subscription
 from topology.api.errors import suggest
@@ -36,7 +36,7 @@ class Survey:
 
 
 class Surveyor:
-    def __init__(self, admin: AdminClient, subscription: Subscription, group: str) -> None:
+    def __init__(self, admin: AdminClient, subscription: Subscription, group: Group) -> None:
         self._admin = admin
         self._subscription = subscription
         self._group = group
@@ -49,7 +49,7 @@ class Surveyor:
         own = list(filter(self._subscription.owns, existing))
         firsts, ends = self._offsets(own, EARLIEST), self._offsets(own, LATEST)
         extents = {each: Extent(firsts[each], ends[each]) for each in own if each in firsts and each in ends}
-        committed = self._committed([each for each in own if each not in begun])
+        committed = self._group.committed(each for each in own if each not in begun)
         silent = [f"The leader of {each} does not answer." for each in own if each not in extents]
         return Survey(existing, extents, committed, out_of_range, self._explain_missing(topics) + silent)
 
@@ -90,14 +90,6 @@ class Surveyor:
                 if is_refusal(failed.args[0]):
                     raise
         return offsets
-
-    def _committed(self, partitions: list[Partition]) -> dict[Partition, int]:
-        if not partitions:
-            return {}
-        asked = {TopicPartition(each.topic, each.number): each for each in partitions}
-        query = [ConsumerGroupTopicPartitions(self._group, list(asked))]
-        request = self._admin.list_consumer_group_offsets(query, request_timeout=REQUEST_SECONDS)[self._group]
-        return {asked[each]: each.offset for each in checked(request.result()) if each.offset >= 0}
 
     def _explain_missing(self, topics: dict[str, list[Partition]]) -> list[str]:
         if topics and all(topics.values()):

@@ -1,6 +1,7 @@
 """The engine on real threads."""
 
 import asyncio
+import bdb
 import logging
 import sqlite3
 import subprocess
@@ -268,3 +269,14 @@ def test_time_at_a_breakpoint_times_nothing_out(tmp_path):
         [sys.executable, script], input=typed, capture_output=True, text=True, check=True
     ).stdout
     assert "'needle'" in output and "drained True letters 0" in output
+
+
+def test_quitting_the_debugger_stops_the_run_and_acks_nothing():
+    def quit_debugger(bolt, tup):
+        raise bdb.BdbQuit
+
+    with LocalCluster() as cluster:
+        job = cluster.submit(chain(Feeder([1]), Does(quit_debugger)))
+        with pytest.raises(TopologyFailed, match="BdbQuit"):
+            job.wait()
+    assert job.status().components["spout"].counters.acked == 0 and job.dead_letters() == []

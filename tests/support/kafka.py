@@ -88,8 +88,8 @@ class KafkaBroker:
         """Returns once topics and groups are served. After `stop`, it has the same ports and data."""
         self._process = self._spawn("kafka.Kafka")
         wait_until(self._listening, self._complaints, patience=120)
-        self.admin = AdminClient(self.client_settings())
         wait_until(self._serving_groups, self._complaints, patience=120)
+        self.admin = AdminClient(self.client_settings())
 
     def stop(self):
         """As a crash would."""

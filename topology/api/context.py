@@ -38,6 +38,8 @@ class Context:
     """Nothing outside may change. A sink prints instead of writing."""
     launch_directory: Path
     """Where `run` or `submit` was called. On a pool, the working directory is a copy of the project."""
+    shipped_directory: Path | None = None
+    """On a pool, that copy. Its path differs from host to host."""
     positions: Positions
     log: Logger
     clock: Callable[[], float]

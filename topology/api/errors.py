@@ -1,5 +1,6 @@
 """The kinds of failure. User code raises one of them to choose what happens to a tuple."""
 
+from bdb import BdbQuit
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -40,6 +41,8 @@ class TopologyFailed(TopologyError):
 
 
 OUTAGES = (Unavailable, ConnectionError)
+STOPS = (BadSetting, BdbQuit)
+"""These stop a topology. BdbQuit is `quit` at a debugger's prompt."""
 
 
 def suggest(name: object, known: Iterable[str]) -> str:

@@ -64,13 +64,17 @@ class ClientSettings:
         return f"Kafka at {expand(self._servers)}"
 
     def connect(
-        self, kind: Callable[[dict[str, Any]], Client], defaults: Mapping[str, Any], log: Logger
+        self,
+        kind: Callable[[dict[str, Any]], Client],
+        defaults: Mapping[str, Any],
+        log: Logger,
+        overrides: Mapping[str, Any] | None = None,
     ) -> Client:
-        """Makes a client, which dials in the background. The user's settings win over `defaults`."""
+        """Makes a client, which dials in the background. The user's settings beat only `defaults`."""
         given = {name: _prepared(name, value, log) for name, value in self._settings.items()}
         own = {"bootstrap.servers": expand(self._servers), "logger": _ClientLog(log)}
         try:
-            return kind({**DEFAULTS, **defaults, **given, **own})
+            return kind({**DEFAULTS, **defaults, **given, **(overrides or {}), **own})
         except KafkaException as refusal:
             raise BadSetting(f"Kafka's client refuses its settings: {refusal.args[0].str()}") from None
 

@@ -7,7 +7,7 @@ import numpy as np
 from topology.api.columns import ColumnBolt
 from topology.api.components import BatchBolt, Bolt
 from topology.api.config import Guarantee
-from topology.api.errors import OUTAGES, BadSetting
+from topology.api.errors import OUTAGES, STOPS
 from topology.api.reports import Mode
 from topology.engine.cargo import Joints, Sender
 from topology.engine.emits import Emitted
@@ -142,7 +142,7 @@ class BoltTask(Task[Bolt]):
         def tick() -> None:
             try:
                 outcome = self._executor.call(self.component.tick)
-            except (*OUTAGES, BadSetting):
+            except (*OUTAGES, *STOPS):
                 raise
             except Exception as error:
                 self._record.erred("tick", error)
@@ -156,7 +156,7 @@ class BoltTask(Task[Bolt]):
         failures: list[Failed] = []
         retries: list[Failed] = []
         for failed in outcome.failures:
-            if isinstance(failed.error, BadSetting):
+            if isinstance(failed.error, STOPS):
                 raise failed.error
             if isinstance(failed.error, OUTAGES):
                 outage = failed.error

@@ -28,6 +28,7 @@ class Host(Protocol):
     topology: Topology
     dry_run: bool
     launch_directory: Path
+    shipped_directory: Path | None
     letters: LetterBox
     witness: Witness | None
     clock: Callable[[], float]

@@ -8,7 +8,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import partial
-from math import inf
+from math import inf, isfinite
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -16,7 +16,7 @@ import numpy as np
 
 from topology.api.components import Bolt, Spout
 from topology.api.context import Context
-from topology.api.errors import BadSetting
+from topology.api.errors import STOPS
 from topology.api.reports import Mode, TaskReport
 from topology.engine.emits import EmitBuffer
 from topology.engine.failures import Failed, cause_of, letter_for
@@ -69,6 +69,7 @@ class Task(ABC, Generic[C]):
             inputs=tuple(map(topology.stream_of, node.inputs)),
             dry_run=host.dry_run,
             launch_directory=host.launch_directory,
+            shipped_directory=host.shipped_directory,
             positions=host.positions(node.name),
             log=self._record.log,
             clock=host.clock,
@@ -121,7 +122,9 @@ class Task(ABC, Generic[C]):
             counters=msgspec.structs.replace(self._record.counters),
             pending=self._origin.pending,
             queued=self._queued(),
-            gauges={name: float(value) for name, value in self.context.gauges.copy().items()},
+            gauges={
+                name: float(value) for name, value in self.context.gauges.copy().items() if isfinite(value)
+            },
             recently_done=round(self._record.recently_done),
             recently_dead=round(self._record.recently_dead),
             outage=self._outages.reason,
@@ -177,7 +180,7 @@ class Task(ABC, Generic[C]):
             send_failures(self._host, Failures(Cause(cause), roots[where], edges[where], chosen))
 
     def _misrouted(self, subscriber: str, parcel: Parcel, error: Exception) -> None:
-        if isinstance(error, BadSetting):
+        if isinstance(error, STOPS):
             raise error
         lineage = zip(parcel.table.rows(), parcel.roots.tolist(), parcel.edges.tolist(), strict=True)
         self._fail([Failed(*each, error) for each in lineage], subscriber, 0)

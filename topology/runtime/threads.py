@@ -1,5 +1,6 @@
 """Drives a worker in real time, with a thread for each task, so that one which waits holds up no other."""
 
+import gc
 import sys
 import threading
 import time
@@ -15,6 +16,7 @@ from topology.runtime.worker import Worker
 
 STUCK_SECONDS = 10.0
 _WATCH_SECONDS = 0.1
+_GC_THRESHOLD = 50_000
 _LONGEST_WAIT = 3600.0
 
 
@@ -35,6 +37,9 @@ class Threads:
         }
 
     def start(self) -> None:
+        # Tuples die young and hold no cycles, so looking for cycles every 700 objects is wasted.
+        if 0 < gc.get_threshold()[0] < _GC_THRESHOLD:
+            gc.set_threshold(_GC_THRESHOLD)
         for thread in (self._watch, *self._threads.values()):
             thread.start()
 

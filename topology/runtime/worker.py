@@ -52,12 +52,14 @@ class Worker:
         *,
         dry_run: bool = False,
         launch_directory: Path | None = None,
+        shipped_directory: Path | None = None,
         seed: int | None = None,
     ) -> None:
         self.topology = topology
         self.clock = clock
         self.dry_run = dry_run
         self.launch_directory = launch_directory or Path.cwd()
+        self.shipped_directory = shipped_directory
         self.letters: LetterBox = DeadLetters(scope)
         self.witness = seat.witness
         self.observers: list[Callable[[Table], None]] = []

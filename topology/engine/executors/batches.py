@@ -7,7 +7,7 @@ from math import inf
 import numpy as np
 
 from topology.api.components import BatchBolt
-from topology.api.errors import OUTAGES, BadSetting
+from topology.api.errors import OUTAGES, STOPS
 from topology.api.tuples import DEFAULT_STREAM, Batch, Tuple
 from topology.engine.emits import Emitted
 from topology.engine.executors.base import Executor, Outcome, Workbench, joint_tag
@@ -68,7 +68,7 @@ class BatchExecutor(Executor):
         self._joints = [np.arange(count)]
         try:
             self.calls.once(execute_batch, Batch(parts), current=joint_tag(0))
-        except BadSetting:
+        except STOPS:
             raise
         except Exception as error:
             self._bench.buffer.drain()

@@ -9,11 +9,11 @@ from typing import Any
 
 from topology.api.columns import Errors
 from topology.api.components import Bolt
-from topology.api.errors import OUTAGES, BadSetting
+from topology.api.errors import OUTAGES, STOPS
 from topology.api.tuples import Tuple
 
 UNANCHORED = -1
-_HALTING = (*OUTAGES, BadSetting)
+_HALTING = (*OUTAGES, *STOPS)
 # A turn is sized for the bolt's last speed. If it has slowed down, the turn is cut short after this long.
 _OVERTIME = 0.1
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from topology.api.components import Bolt
-from topology.api.errors import BadSetting, EmitError
+from topology.api.errors import STOPS, EmitError
 from topology.api.tuples import DEFAULT_STREAM, Tuple
 from topology.engine.emits import Emitted
 from topology.engine.executors.base import Executor, Outcome, Workbench, joint_tag
@@ -141,7 +141,7 @@ class ManualExecutor(Executor):
         for row, error in errors.items():
             if holds[row] in self._held:
                 self.fail(tuples[row], error)
-            elif isinstance(error, BadSetting):
+            elif isinstance(error, STOPS):
                 raise error
             else:
                 self._bench.record.erred("execute, after its ack or fail,", error)
