@@ -157,7 +157,7 @@ def _follow_reports(job: Job, world: World) -> None:
             _reach_the_end(job)
         job.phase = Phase.STOPPING
     elif job.phase is Phase.DRAINING and is_late:
-        world.notes.append("the drain ran out of time, so what is unfinished will be read again")
+        world.notes.append("the drain ran out of time, with messages unfinished")
         job.phase = Phase.STOPPING
 
 
