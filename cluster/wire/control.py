@@ -139,6 +139,7 @@ class WorkerNews(Struct, kw_only=True):
     report: WorkerReport | None = None
     fault: Fault | None = None
     samples: list[Sample] = []
+    task_by_thread: dict[int, int] = {}
 
 
 class Sighting(Struct, kw_only=True):

@@ -2,9 +2,9 @@
 
 import gc
 import logging
-import os
 import signal
 import socket
+import threading
 import time
 from contextlib import suppress
 from math import inf
@@ -12,19 +12,18 @@ from pathlib import Path
 
 import zmq
 
-from cluster.project import environment
-from cluster.project.loading import load
 from cluster.wire.control import POOL_HOST, Assignment, Launch, Peer, WorkerNews
 from cluster.wire.mesh import Address, Mesh
 from cluster.wire.pipe import Pipe
+from cluster.wire.stacks import Watchdog
+from cluster.worker.building import build
 from cluster.worker.tap import Tap
 from cluster.worker.witness import FileWitness
-from topology.api.errors import BadSetting, Unavailable
-from topology.api.graph import Topology
+from topology.api.errors import Unavailable
 from topology.api.reports import Mode
 from topology.engine.messages import Revive, SetMode
 from topology.runtime.clock import RunningClock
-from topology.runtime.threads import Threads
+from topology.runtime.threads import STUCK_SECONDS, Threads
 from topology.runtime.worker import Seat, Worker
 from topology.store.opening import open_database
 from topology.store.scope import Scope
@@ -41,7 +40,7 @@ class WorkerProcess:
         self._launch = launch
         self._pipe = pipe
         self._assignment = assignment = launch.assignment
-        topology = _build(launch)
+        topology = build(launch)
         self._mesh = Mesh(launch.secret_key, launch.listen)
         self._tap = Tap(topology.name)
         scope = Scope(open_database(launch.state_url), topology.name, assignment.life)
@@ -62,6 +61,7 @@ class WorkerProcess:
         self._bell, self._bell_pull = socket.socketpair()
         self._bell_pull.setblocking(False)
         self._threads = Threads(self._worker, clock, self._ring)
+        self._watchdog = Watchdog(Path(launch.scratch_directory), STUCK_SECONDS)
         self._mode = Mode.INACTIVE
         self._epoch = 0
         self._terminated = False
@@ -136,15 +136,24 @@ class WorkerProcess:
         return time.monotonic() >= self._leave_at or all(task.ended for task in spouts)
 
     def _report(self) -> None:
+        self._watchdog.reset()
         report = self._threads.report()
         # Leaving by itself must not look like the end of the topology.
         report.drained &= not self._terminated
         for index, (_, host, port) in self._mesh.unreachable().items():
             report.tasks[0].outage = report.tasks[0].outage or f"cannot reach worker {index} at {host}:{port}"
+        names = {name: task for task, name in enumerate(self._assignment.version.tasks)}
+        news = WorkerNews(
+            port=self._mesh.port,
+            report=report,
+            fault=report.fault,
+            samples=self._tap.drain(),
+            task_by_thread={
+                it.ident or 0: names[it.name] for it in threading.enumerate() if it.name in names
+            },
+        )
         with suppress(OSError):
-            self._pipe.send(
-                WorkerNews(port=self._mesh.port, report=report, fault=report.fault, samples=self._tap.drain())
-            )
+            self._pipe.send(news)
 
     def _terminate(self, *_: object) -> None:
         self._terminated = True
@@ -153,25 +162,3 @@ class WorkerProcess:
     def _ring(self) -> None:
         with suppress(BlockingIOError):
             self._bell_pull.send(b".")
-
-
-def _build(launch: Launch) -> Topology:
-    version = launch.assignment.version
-    recipe, project = version.recipe, Path(launch.project_directory)
-    (project / version.working_directory).mkdir(parents=True, exist_ok=True)
-    os.chdir(project / version.working_directory)
-    environment.require_same(version.environment)
-    try:
-        topology = load(project / recipe.file, recipe.variable, recipe.name, recipe.settings)
-    except ModuleNotFoundError as error:
-        raise BadSetting(
-            f"the host {socket.gethostname()} lacks the module {error.name!r}, which {recipe.file} needs. "
-            "Install it in the environment that runs the pool or `topology worker` there, "
-            "or put it in the project."
-        ) from error
-    if topology.describe() != version.graph:
-        raise BadSetting(
-            f"{recipe.file} built another graph on {socket.gethostname()} than where it was submitted. "
-            "If it reads the environment, pass those values with --set KEY=VALUE."
-        )
-    return topology.resized(version.workers, version.parallelism)

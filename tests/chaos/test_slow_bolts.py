@@ -47,28 +47,40 @@ def test_a_sink_100_times_slower_than_the_source_causes_no_growth_and_no_replays
     assert list(stored) == list(range(len(stored)))
 
 
-@pytest.mark.parametrize("seconds", [7, pytest.param(90, marks=pytest.mark.soak)])
-def test_one_long_call_gets_no_worker_declared_dead_and_a_blocked_one_shows_its_stack(
-    pool, new_flow, seconds
-):
+@pytest.mark.parametrize("seconds", [6, pytest.param(90, marks=pytest.mark.soak)])
+def test_a_long_call_that_keeps_the_gil_causes_no_growth_and_no_restart(pool, new_flow, seconds):
     flow = new_flow(
         pool, workers=2, guarantee=AT_MOST_ONCE, step="Bolt", delay=0.01, size=4000, gate=100, busy=seconds
     )
     flow.send(ENDLESS)
     flow.submit().await_gate()
     before = memory_of(pool)
-
-    status = flow.await_status(lambda it: it["components"]["step"]["stuck"], patience=seconds + 60)
-
-    assert not status["healthy"]
-    assert status["problems"] == ["stuck: task 1 of 'step' is in a call that has not returned"]
-    assert "in wait_at_the_gate" in status["components"]["step"]["stuck"]["1"]
-    assert growth(before, memory_of(pool)) < 12 * MEGABYTE
     flow.open_gate()
-    flow.await_count(200)
+
+    flow.await_count(200, patience=seconds + 60)
+
+    assert growth(before, memory_of(pool)) < 12 * MEGABYTE
     flow.await_health()
     assert flow.restarts() == [0, 0]
     assert list(flow.stored()[:200]) == list(range(200))
+
+
+def test_status_shows_the_stack_of_a_bolt_that_blocks_with_or_without_the_gil(start_pool, new_flow):
+    pool = start_pool(4)
+    waiting, busy = (new_flow(pool, workers=2, gate=0, busy=seconds) for seconds in (0, 3600))
+    busy.name = "busy"
+    for flow in (waiting, busy):
+        flow.submit().send(10)
+
+    for flow in (waiting, busy):
+        status = flow.await_problem("stuck: task 1 of 'step'")
+        assert len(status["problems"]) == 1
+        assert "in wait_at_the_gate" in status["components"]["step"]["stuck"]["1"]
+        assert flow.restarts() == [0, 0]
+
+    waiting.open_gate()
+    waiting.await_health()
+    waiting.finish()
 
 
 def test_the_flow_resumes_when_a_saturated_bolt_is_killed_under_a_throttled_source(pool, kafka, new_flow):

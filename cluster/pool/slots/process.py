@@ -14,7 +14,7 @@ from math import inf
 from pathlib import Path
 
 from cluster.pool.slots.pauses import LONGEST_PAUSE, PauseWatch
-from cluster.wire import notes
+from cluster.wire import notes, stacks
 from cluster.wire.control import Assignment, Launch, Peer, Sample, Sighting, WorkerNews
 from cluster.wire.pipe import Pipe
 from topology.api.reports import Fault
@@ -39,6 +39,7 @@ class ProcessSlot:
         self._was_killed_here = False
         self._assignment: Assignment | None = None
         self._kill_at = self._resume_at = inf
+        self._task_by_thread: dict[int, int] = {}
         self._pause_watch = PauseWatch()
         self._last_lines: deque[str] = deque(maxlen=30)
         ours, theirs = socket.socketpair()
@@ -82,6 +83,7 @@ class ProcessSlot:
         self._process.send_signal(signal.SIGSTOP)
 
     def tend(self) -> None:
+        self._show_stacks()
         now = time.monotonic()
         if self._process.returncode is None and self._pause_watch.is_overdue(self._process.pid):
             self._on_line(f"ERROR worker: paused for over {LONGEST_PAUSE:g} s, so it is replaced")
@@ -91,6 +93,14 @@ class ProcessSlot:
         elif now >= self._resume_at:
             self._resume_at = inf
             self._process.send_signal(signal.SIGCONT)
+
+    def _show_stacks(self) -> None:
+        """The worker's next report, if one comes, replaces them."""
+        if report := self.sighting.report:
+            with suppress(OSError):
+                found = stacks.of_busy_tasks(self._scratch, self._task_by_thread)
+                for task in report.tasks:
+                    task.stuck = found.get(task.task, task.stuck)
 
     def _send(self, message: Launch | Assignment) -> None:
         with suppress(OSError):  # It has died, which `_await_exit` reports.
@@ -103,6 +113,7 @@ class ProcessSlot:
                 news, before = self._pipe.receive(WorkerNews), _milestones(sighting)
                 sighting.peer = Peer(sighting.life, self._listen, news.port) if news.port else sighting.peer
                 sighting.report, sighting.fault = news.report or sighting.report, news.fault
+                self._task_by_thread = news.task_by_thread
                 self._on_samples(news.samples)
                 if _milestones(sighting) != before:
                     self._on_change()
