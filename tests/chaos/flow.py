@@ -8,6 +8,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from confluent_kafka import Producer
 
 from tests.support.ledger import judge
 from tests.support.pool import cli
@@ -22,6 +23,7 @@ OPTIONS = {
     "size": 0,  # Of a message from the counting spout, in bytes.
     "step": "Map",
     "delay": 0,  # For each tuple, if the step is a Bolt.
+    "store_delay": 0,  # For each batch.
     "gate": None,  # The step waits at this number until `open_gate`.
     "busy": 0,
     "deadly": [],
@@ -29,6 +31,7 @@ OPTIONS = {
     "database": None,
 }
 _PARTITIONS = 4
+_PRODUCER = {"enable.idempotence": True, "queue.buffering.max.messages": 0, "log_level": 0}
 _MOST_FED = 10_000_000
 
 
@@ -43,6 +46,7 @@ class Flow:
         self.topic = kafka and kafka.create_topic(partitions=_PARTITIONS)
         self.sent = 0
         self._options = OPTIONS | options
+        self._producer = kafka and Producer(kafka.client_settings(_PRODUCER))
         self._quiet = threading.Event()
         self._feeder = None
         (folder / "project").mkdir(parents=True)
@@ -57,12 +61,14 @@ class Flow:
         return self
 
     def send(self, count):
-        if self.kafka:
-            self.kafka.produce(self.topic, [b"%d" % n for n in range(self.sent, self.sent + count)])
-        else:
-            (draft := self.folder / "draft").write_text(str(self.sent + count))
-            draft.replace(self.folder / "sent")
         self.sent += count
+        if self.kafka:
+            for n in range(self.sent - count, self.sent):
+                self._producer.produce(self.topic, b"%d" % n, partition=n % _PARTITIONS)
+            assert self._producer.flush(120) == 0
+        else:
+            (draft := self.folder / "draft").write_text(str(self.sent))
+            draft.replace(self.folder / "sent")
 
     def feed(self):
         """Sends a few thousand messages a second, until `stop_feeding`."""
@@ -152,7 +158,7 @@ class Flow:
         return self.sent - 1 in self.stored()
 
     def _describe(self):
-        log = (self.pool.home / "pool/logs" / f"{self.name}.log").read_text()[-4000:]
+        log = cli("logs", self.name, check=False).stdout[-4000:]
         return f"the flow, with {self.count()} of {self.sent} stored. Its log ends:\n{log}"
 
 

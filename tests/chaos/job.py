@@ -93,6 +93,7 @@ class Store(BatchBolt):
         self.file = os.open(folder / "stored", os.O_WRONLY | os.O_APPEND)
 
     def execute_batch(self, batch):
+        time.sleep(options.store_delay)
         os.write(self.file, array("q", [tup.n for tup in batch]))
 
 

@@ -21,3 +21,12 @@ def test_a_deadly_message_is_found(pool, kafka, new_flow, step, death, deadly, p
     for letter in pool.dead_letters(flow.name):
         assert letter["component"] == "step"
         assert "process died each time" in letter["reason"]
+
+
+@pytest.mark.soak
+def test_a_slow_sink_in_the_same_process_is_not_blamed(pool, kafka, new_flow):
+    deadly = [400, 1500, 1501]
+    flow = new_flow(pool, kafka, workers=1, step="BatchBolt", deadly=deadly, store_delay=0.4)
+    flow.submit().send(2000)
+
+    flow.finish(dead=deadly, patience=600)

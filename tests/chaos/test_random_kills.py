@@ -43,7 +43,7 @@ def test_the_chaos_verb_kills_and_pauses_workers_and_nothing_is_lost(pool, kafka
     flow.await_health()
 
     workers = [psutil.Process(pid) for pid in flow.pids()]
-    told = cli("chaos", flow.name, "--seed", 2, "--count", 1, "--interval", 0, "--pauses", 1).stdout
+    told = cli("chaos", flow.name, "--seed", 3, "--count", 1, "--interval", 0, "--pauses", 1).stdout
     paused = workers[int(told.partition("Paused worker ")[2].split()[0])]
     wait_until(lambda: paused.status() == psutil.STATUS_STOPPED, "the pause")
     flow.await_flow()

@@ -74,11 +74,11 @@ def test_a_killed_host_leaves_no_worker_behind_even_one_that_cannot_run(pool, ne
     flow.await_gate()
     busy, paused = flow.worker("step"), flow.worker("source")
     paused.suspend()
+    flow.open_gate()  # For their successors.
 
     busy.parent().kill()
 
     await_end(busy, paused)
-    flow.open_gate()
     flow.finish()
 
 

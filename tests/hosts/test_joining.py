@@ -2,14 +2,16 @@ import sys
 
 from cluster.client import Client
 from cluster.wire.control import PROTOCOL
-from tests.support.pool import cli
+from tests.hosts.site import JOINED
+from tests.support.pool import TOPOLOGY, cli
 from tests.support.postgres import Postgres
 from topology.store.schema import VERSION
 
 ANOTHER_RELEASE = [
     sys.executable,
     "-c",
-    "import cluster.wire.control as it; it.PROTOCOL += 1; from topology.__main__ import main; main()",
+    f"import sys, cluster.wire.control as it; it.PROTOCOL += 1; del sys.argv[1:{len(TOPOLOGY) + 1}]; "
+    "from topology.__main__ import main; main()",
 ]
 
 
@@ -22,7 +24,7 @@ def test_a_host_is_told_why_a_pool_refuses_it(site):
 
     no_shared_state = site.add_machine()
     wrong_token = site.add_machine(env={"TOPOLOGY_TOKEN": "some-other-token-of-enough-length"})
-    other_release = site.add_machine(command=ANOTHER_RELEASE)
+    other_release = site.add_machine(prefix=ANOTHER_RELEASE)
 
     assert "topology pool --state postgresql://" in no_shared_state.refusal()
     assert "Check TOPOLOGY_TOKEN" in wrong_token.refusal()
@@ -45,10 +47,11 @@ def test_a_host_offers_slots_only_if_it_can_use_the_state_store(site, database):
 
     assert "STATE_PASSWORD" in no_password.refusal()
     assert "authentication failed" in wrong_password.refusal()
-    assert database.password not in wrong_port.await_output("offers no slots yet").output
+    wrong_port.await_output("offers no slots yet")
+    assert database.password not in wrong_port.output
     assert slots() == 0
 
-    site.add_machine("--state", database.url()).joined()
+    site.add_machine("--state", database.url()).await_output(JOINED)
     assert slots() == 1
 
     database.execute(f"INSERT INTO topology_format VALUES ({VERSION + 1})")

@@ -16,8 +16,7 @@ from tests.support.waiting import wait_until
 def pool(site, database):
     """Three machines of one slot each, and none on the coordinator's."""
     site.start_pool(database.url())
-    for machine in [site.add_machine() for _ in range(3)]:
-        machine.joined()
+    site.join(3)
     return site.pool
 
 
@@ -77,7 +76,7 @@ def test_ctrl_c_on_a_host_drains_and_moves_its_work(site, pool, new_flow):
 def test_nothing_crosses_the_network_in_clear(site, database, new_flow):
     with site.network.recording() as packets:
         pool = site.start_pool(database.url(), slots=1, listen="0.0.0.0")
-        site.add_machine(slots=2).joined()
+        site.join(1, slots=2)
         flow = new_flow(pool, size=200).submit()
         flow.send(5000)
         hosts = {flow.worker(component).ppid() for component in ("source", "step", "store")}

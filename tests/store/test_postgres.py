@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.pool import cli
+from tests.support.pool import Pool, cli, processes_of
 from tests.support.waiting import wait_until
 from topology.api.errors import BadSetting, Unavailable
 from topology.store import jobs
@@ -29,6 +29,24 @@ def test_a_second_pool_is_kept_out_also_after_a_restart(postgres, url, start_poo
     assert "Another pool is using the state store" in second_pool().stderr
     flow.send(10)
     flow.finish()
+
+
+def test_a_pool_elsewhere_takes_over_from_a_dead_one_whose_workers_then_end(
+    url, start_pool, new_flow, tmp_path, monkeypatch, request
+):
+    first = start_pool(1, "--state", url)
+    flow = new_flow(first, workers=1).submit()
+    stale = flow.worker("source")  # It is idle, so no refused write tells it.
+    first.process.kill()
+
+    monkeypatch.setenv("TOPOLOGY_HOME", str(home := tmp_path / "second"))
+    flow.pool = Pool(home, "--workers", 1, "--port", 0, "--state", url)
+    request.addfinalizer(flow.pool.destroy)
+    flow.pool.start()
+
+    wait_until(lambda: stale not in processes_of(first.home), "the stale worker to end")
+    flow.send(1000)
+    assert not flow.finish().repeated
 
 
 def test_a_coordinator_whose_lock_another_took_during_a_restart_writes_no_more(postgres, url, connect):

@@ -9,7 +9,7 @@ import shutil
 import socket
 import subprocess
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 
 import pytest
 
@@ -57,7 +57,12 @@ class Namespace:
 
 class Network:
     def __init__(self):
-        self._switch = Namespace()
+        if not (shutil.which("ip", path=_PATH) and shutil.which("nft", path=_PATH)):
+            pytest.skip("Test hosts need ip and nft. Get them with: sudo apt-get install iproute2 nftables")
+        try:
+            self._switch = Namespace()
+        except PermissionError:
+            pytest.skip("Test hosts need network namespaces. Run as root, and in Docker with --privileged.")
         self._hosts = []
         self._switch.run("ip link add name switch up type bridge")
 
@@ -111,11 +116,5 @@ class Network:
 
 @pytest.fixture
 def network():
-    if not (shutil.which("ip", path=_PATH) and shutil.which("nft", path=_PATH)):
-        pytest.skip("Several hosts need ip and nft. Get them with: sudo apt-get install iproute2 nftables")
-    try:
-        network = Network()
-    except PermissionError:
-        pytest.skip("Several hosts need network namespaces. Run as root, in a container with --privileged.")
-    yield network
-    network.close()
+    with closing(Network()) as network:
+        yield network
