@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from enum import Enum
-from itertools import repeat
+from operator import attrgetter
 
 import msgspec
 
@@ -14,6 +14,8 @@ from topology.api.context import Context
 from topology.api.errors import OUTAGES, STOPS, BadRecord, GraphError, Unavailable, suggest
 from topology.api.secrets import redact
 from topology.api.tuples import Batch, Rows, Stream
+
+_CONTENT = attrgetter("body", "address", "key")
 
 
 class Stage(Enum):
@@ -84,7 +86,7 @@ class Publisher(BatchBolt):
         """Extend it to refuse what the far side cannot take, so that a dry run shows that too."""
         bodies, errors = json_bodies(rows) if self._payload is None else field_bodies(rows, self._payload)
         addresses, misaddressed = self._address.fill(rows)
-        messages = list(map(Message, bodies, addresses, repeat(None)))
+        messages = list(map(Message, bodies, addresses))
         for at, error in (errors | misaddressed).items():
             messages[at].error = error
         return messages
@@ -111,9 +113,10 @@ class Publisher(BatchBolt):
             self.connect(context)
 
     def execute_batch(self, batch: Batch) -> None:
-        messages, self._interrupted = self._interrupted, []
-        if len(messages) != len(batch):  # On a pool, a quarantine may have cut the batch since.
-            messages = [message for part in batch.parts for message in self.messages_of(part)]
+        messages = [message for part in batch.parts for message in self.messages_of(part)]
+        if self._interrupted and list(map(_CONTENT, messages)) == list(map(_CONTENT, self._interrupted)):
+            messages = self._interrupted
+        self._interrupted = []
         if waiting := [message for message in messages if message.is_open]:
             try:
                 self._print(waiting) if self._is_dry else self._send_all(waiting)
