@@ -1,10 +1,10 @@
 """What a task is told about its place in the topology."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from logging import Logger
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from topology.api.config import Config
 from topology.api.errors import GraphError, suggest
@@ -21,6 +21,50 @@ class Positions(Protocol):
 
     def save(self, positions: Mapping[str, Any]) -> None:
         """Sets these keys and keeps the others. They are durable when this returns."""
+
+
+class Page(NamedTuple):
+    """Messages that were written together."""
+
+    start: int
+    """The number of the first."""
+    unfinished: Sequence[int]
+    body: bytes
+
+
+class Extent(NamedTuple):
+    stop: int
+    """Above every number that the lane has ever used."""
+    messages: int
+    """Those that are unfinished."""
+    size: int
+
+
+class Journal(Protocol):
+    """Holds messages for a spout whose source cannot. It may be their only copy, so a reset leaves it alone.
+
+    It has numbered lanes, each used by one task at a time. Any thread may call it. A write is durable when it
+    returns, and every call raises `Unavailable` while the store is down.
+    """
+
+    def identity(self) -> str:
+        """Hex digits that are the same in every run of this spout on this store, and nowhere else."""
+
+    def notes(self) -> dict[int, str]:
+        """What the spout has noted about each lane."""
+
+    def save_note(self, lane: int, note: str) -> None: ...
+
+    def extent(self, lane: int) -> Extent: ...
+
+    def append(self, lane: int, numbers: range, body: bytes) -> None:
+        """Adds a page. It replaces one with the same start, which a call that raised may have left."""
+
+    def read(self, lane: int, numbers: range, size: int) -> list[Page]:
+        """The first pages that start within `numbers`: up to `size` bytes, or one that is larger."""
+
+    def finish(self, lane: int, unfinished: Mapping[int, Collection[int]], stop: int) -> None:
+        """Takes what is left of some pages, by their start, and deletes those with nothing left."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +85,7 @@ class Context:
     shipped_directory: Path | None = None
     """On a pool, that copy. Its path differs from host to host."""
     positions: Positions
+    journal: Journal = None  # type: ignore[assignment]
     log: Logger
     clock: Callable[[], float]
     """Seconds, for intervals. It stands still in a debugger, and is fake in `topology.testing`."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Protocol
 
-from topology.api.context import Positions
+from topology.api.context import Journal, Positions
 from topology.api.graph import Topology
 from topology.api.reports import DeadLetter
 from topology.engine.messages import Traffic
@@ -42,6 +42,8 @@ class Host(Protocol):
         """Has the task stepped soon. Any thread may call it."""
 
     def positions(self, component: str) -> Positions: ...
+
+    def journal(self, component: str) -> Journal: ...
 
     def observe(self, table: Table) -> None:
         """Is shown all that is emitted, for taps and tests."""

@@ -71,12 +71,17 @@ class Task(ABC, Generic[C]):
             launch_directory=host.launch_directory,
             shipped_directory=host.shipped_directory,
             positions=host.positions(node.name),
+            journal=host.journal(node.name),
             log=self._record.log,
             clock=host.clock,
             wake=self._wake,
             task_ids=topology.task_ids,
         )
         self.receive(Revive())
+
+    @property
+    def tuples_handled(self) -> int:
+        return self._record.counters.executed or self._record.counters.emitted
 
     def receive(self, message: Message) -> None:
         match message:

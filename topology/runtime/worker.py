@@ -4,13 +4,12 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
 
 from topology.api.components import Spout
-from topology.api.context import Positions
+from topology.api.context import Journal, Positions
 from topology.api.errors import BadSetting, EmitError, GraphError
 from topology.api.graph import Topology
 from topology.api.reports import Fault, WorkerReport
@@ -24,7 +23,9 @@ from topology.engine.quarantine import Witness
 from topology.engine.spout_task import SpoutTask
 from topology.engine.table import Table
 from topology.engine.task import Task
+from topology.runtime.mailbox import Mailbox
 from topology.store.dead_letters import DeadLetters
+from topology.store.journal import StoredJournal
 from topology.store.positions import StoredPositions
 from topology.store.scope import Scope
 
@@ -69,7 +70,7 @@ class Worker:
         self._links = Links(seat.index, seat.life, seat.transmit)
         self._links_lock = threading.RLock()
         ids = [task for task in range(len(topology.tasks)) if topology.worker_of(task) == seat.index]
-        self.mailboxes: dict[int, SimpleQueue[Message | None]] = {task: SimpleQueue() for task in ids}
+        self.mailboxes: dict[int, Mailbox] = {task: Mailbox() for task in ids}
         self.tasks: dict[int, Task[Any]] = {}
         for task, random in zip(ids, np.random.default_rng(seed).spawn(len(ids)), strict=True):
             kind = SpoutTask if isinstance(topology.tasks[task].component, Spout) else BoltTask
@@ -94,18 +95,20 @@ class Worker:
     def positions(self, component: str) -> Positions:
         return StoredPositions(self._scope, component)
 
+    def journal(self, component: str) -> Journal:
+        return StoredJournal(self._scope, component)
+
     def observe(self, table: Table) -> None:
         for observer in self.observers:
             observer(table)
 
     # What drivers call.
 
-    def turn(self, task: int, first: Message | None = None) -> float:
+    def turn(self, task: int) -> float:
         """Hands the task its mail and steps it. Returns when it is next due."""
-        mailbox, machine = self.mailboxes[task], self.tasks[task]
-        for message in [first, *(mailbox.get() for _ in range(mailbox.qsize()))]:
-            if message is not None:
-                machine.receive(message)
+        machine = self.tasks[task]
+        for message in self.mailboxes[task].take_all():
+            machine.receive(message)
         return machine.step()
 
     def tell_all(self, message: Message) -> None:

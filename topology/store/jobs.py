@@ -21,8 +21,21 @@ def resumable(scope: Scope, components: Collection[str]) -> list[str]:
     return saved
 
 
+def stranded_notices(scope: Scope, components: Collection[str]) -> list[str]:
+    """A sentence for each journal that has messages, and no spout in this graph to emit them."""
+    with scope.reading() as sql:
+        query = "SELECT component, SUM(remaining) FROM topology_journal WHERE topology = ? GROUP BY component"
+        counts = sql.execute(query, [scope.topology]).fetchall()
+    return [
+        f"Topology {scope.topology!r} keeps {count:,} unfinished messages in the journal of {name!r}, which "
+        "this graph no longer has. A spout of that name will emit them."
+        for name, count in sorted(counts)
+        if name not in components
+    ]
+
+
 def forget(sql: Transaction, topology: str) -> None:
-    """The next run starts afresh. Dead letters stay."""
+    """The next run starts afresh. Dead letters and journals stay, since nothing else has their messages."""
     sql.execute("DELETE FROM topology_positions WHERE topology = ?", [topology])
 
 

@@ -17,6 +17,13 @@ MIGRATIONS = [
             WHERE marked = 1""",
         """CREATE TABLE topology_dead_letter_totals (
             topology TEXT PRIMARY KEY, last_number BIGINT NOT NULL, bytes BIGINT NOT NULL)""",
+        """CREATE TABLE topology_journal (
+            topology TEXT, component TEXT, lane INTEGER, start BIGINT, stop BIGINT NOT NULL,
+            remaining INTEGER NOT NULL, unfinished TEXT, body BYTEA NOT NULL,
+            PRIMARY KEY (topology, component, lane, start))""",
+        """CREATE TABLE topology_journal_lanes (
+            topology TEXT, component TEXT, lane INTEGER, stop BIGINT NOT NULL, note TEXT NOT NULL,
+            PRIMARY KEY (topology, component, lane))""",
         "CREATE TABLE topology_lives (topology TEXT, life BIGINT, PRIMARY KEY (topology, life))",
         "CREATE TABLE topology_records (kind TEXT, name TEXT, body BYTEA NOT NULL, PRIMARY KEY (kind, name))",
     ],
