@@ -1,6 +1,6 @@
 """The classes that users extend.
 
-Each task has its own copy of its component and its own thread, which makes every call to it.
+Each task has its own copy of its component and its own thread. Calls to it never overlap.
 """
 
 from __future__ import annotations
@@ -37,6 +37,8 @@ class Component:
     tick_seconds: float | None = None
     """How often `tick` is called."""
 
+    thread_bound: bool = True
+    """Whether every call must come from one thread. If not, it shares a thread while it is quick."""
     writes_local_files: bool = False
     """Keeps the topology on the pool's own host, so that its output is not scattered over several."""
 
@@ -89,6 +91,13 @@ class Spout(Component):
         It is called soon after acks, and before `deactivate` and `close`. At most once, it is called
         between a message's `ack` and its departure, which waits until a call has returned.
         """
+
+    def is_at_limit(self) -> bool:
+        """Whether the source will send no more until some messages are acked. It is asked at every turn.
+
+        Open batches downstream then close, rather than wait for tuples that cannot come.
+        """
+        return False
 
     def position(self, id: Any) -> str | None:
         """Where in the source a message is, in words, for its dead letter."""

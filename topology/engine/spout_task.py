@@ -71,7 +71,8 @@ class SpoutTask(Task[Spout]):
             self._outages.attempt("tick", self.component.tick)
         due = min(due, self._poll(), self._send())
         # At the limit with nothing queued, it is a bolt that holds the messages.
-        if not self._active or self.finished or (self._is_at_limit() and not self._outbox.has_backlog()):
+        is_at_limit = self._is_at_limit() or self.component.is_at_limit()
+        if not self._active or self.finished or (is_at_limit and not self._outbox.has_backlog()):
             self._outbox.flush()
         if self.finished and not self._origin.pending:
             self._acks.step(commit_now=True)
