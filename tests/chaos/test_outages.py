@@ -12,7 +12,7 @@ from tests.support.vertica import VerticaStandIn
 
 
 @pytest.mark.parametrize("seconds", [0, pytest.param(60, marks=pytest.mark.soak)])
-def test_kafka_is_restarted(pool, kafka, new_flow, seconds):
+def test_kafka_is_restarted(pool, kafka, new_flow, monkeypatch, seconds):
     flow = new_flow(pool, kafka, workers=2, parallelism=2, gate=20_000)
     flow.send(200_000)
     flow.submit().await_gate()
@@ -23,7 +23,9 @@ def test_kafka_is_restarted(pool, kafka, new_flow, seconds):
         flow.await_problem("outage", "'source'", kafka.servers)
         time.sleep(seconds)
     finally:
-        kafka.start()
+        with monkeypatch.context() as patch:
+            patch.delenv("TOPOLOGY_HOME")  # Or the broker would be killed as one of this pool's processes.
+            kafka.start()
 
     flow.send(1000)  # To every partition.
     flow.await_health()
