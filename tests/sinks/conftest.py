@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tests.sinks.databases import SqliteFile, VerticaSchema
+from tests.sinks.databases import PostgresSchema, SqliteFile, VerticaSchema
 from tests.support.vertica import VerticaStandIn
 
 REAL_VERTICA = os.environ.get("TOPOLOGY_TEST_VERTICA_URL")
@@ -27,10 +27,16 @@ def stand_in():
         yield server
 
 
-@pytest.fixture(params=["sqlite", "stand-in", pytest.param("vertica", marks=NEEDS_VERTICA)])
+@pytest.fixture
+def postgresql(postgres):
+    with PostgresSchema(postgres) as schema:
+        yield schema
+
+
+@pytest.fixture(params=["sqlite", "postgresql", "stand-in", pytest.param("vertica", marks=NEEDS_VERTICA)])
 def database(request):
-    if request.param == "sqlite":
-        yield request.getfixturevalue("sqlite")
+    if request.param not in ("stand-in", "vertica"):
+        yield request.getfixturevalue(request.param)
         return
     url = REAL_VERTICA if request.param == "vertica" else request.getfixturevalue("stand_in").url
     with VerticaSchema(url) as schema:

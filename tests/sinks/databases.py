@@ -1,9 +1,11 @@
 """The databases of the contract suite behind one interface, and ways to run a sink against them."""
 
+import re
 import sqlite3
 from contextlib import closing
 from uuid import uuid4
 
+import psycopg
 import vertica_python
 
 from spouts import IterableSpout
@@ -13,7 +15,7 @@ from topology.connect.url import split_url
 
 
 class SqliteFile:
-    is_vertica = False
+    name = "sqlite"
     schema = "main"
     primary_key = "PRIMARY KEY"
     generated_key = "INTEGER PRIMARY KEY NOT NULL"
@@ -34,10 +36,42 @@ class SqliteFile:
             return connection.execute(sql).fetchall()
 
 
+class PostgresSchema:
+    """A schema of its own, which is much quicker to make than a database."""
+
+    name = "postgres"
+    primary_key = "PRIMARY KEY"
+    generated_key = "INT GENERATED ALWAYS AS IDENTITY"
+
+    def __init__(self, server):
+        self.schema = f"test_{uuid4().hex[:8]}"
+        # Not UTC, so that a loader which leans on the session's zone is caught.
+        self.url = f"{server.url()}?options=-csearch_path%3D{self.schema}%20-cTimeZone%3DAsia/Tokyo"
+        self._connection = psycopg.connect(self.url, autocommit=True)
+
+    def __enter__(self):
+        self.run(f"CREATE SCHEMA {self.schema}")
+        return self
+
+    def __exit__(self, *_):
+        self._connection.close()
+
+    def create(self, columns, name="t"):
+        self.run(f"CREATE TABLE {quoted(name)} ({re.sub(r'VARBINARY(.[0-9]+.)?', 'BYTEA', columns)})")
+        return f"{self.schema}.{name}"
+
+    def rows(self, name="t"):
+        return self.run(f"SELECT * FROM {quoted(name)}")
+
+    def run(self, sql):
+        cursor = self._connection.execute(sql)
+        return cursor.fetchall() if cursor.description else []
+
+
 class VerticaSchema:
     """A schema of its own, reached only through the driver, so that a real server can take the same tests."""
 
-    is_vertica = True
+    name = "vertica"
     primary_key = "PRIMARY KEY ENABLED"
     generated_key = "IDENTITY"
 

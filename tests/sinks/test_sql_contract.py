@@ -18,7 +18,7 @@ AN_ID = UUID("12345678-1234-5678-1234-567812345678")
 TEXTS = [
     *["", " ", "NULL", "null", "007", " padded ", "'", "''", '"', "|", "\\", "\\\\", "\\.", "\n\\.\n", "\\N"],
     *["a\nb", "a\r\nb", "\r", "\t", "it's | \\n", "%s :name ?", "'); DROP TABLE t; --", "é🙂", "\u2028"],
-    "".join(map(chr, range(128))),
+    "".join(map(chr, range(1, 128))),
 ]
 
 
@@ -45,6 +45,13 @@ def test_text_arrives_unchanged_and_apart_from_null(database, encode):
     check(database, "VARCHAR(200)", [*((encode(text), text) for text in TEXTS), (None, None)])
 
 
+def test_a_nul_character_cuts_nothing_off(database):
+    if database.name == "postgres":
+        check(database, "VARCHAR(9)", [("a", "a")], [("a\0b", "NUL")])
+    else:
+        check(database, "VARCHAR(9)", [("a\0b", "a\0b")])
+
+
 def test_other_values_become_text(database):
     kept = [
         (61.25, "61.25"),
@@ -61,9 +68,11 @@ def test_other_values_become_text(database):
 
 
 def test_text_is_never_cut(database):
-    fitting, long = [("abcd", "abcd"), ("🙂", "🙂")], ["abcde", "ééé"]
-    if database.is_vertica:
+    fitting, long = [("abcd", "abcd"), ("🙂", "🙂")], ["abcde", "abcd ", "ééé"]
+    if database.name == "vertica":
         check(database, "VARCHAR(4)", fitting, [(text, "too long") for text in long])
+    elif database.name == "postgres":
+        check(database, "VARCHAR(4)", [*fitting, ("ééé", "ééé")], [(text, "too long") for text in long[:2]])
     else:
         check(database, "VARCHAR(4)", [*fitting, *zip(long, long, strict=True)])
 
@@ -72,15 +81,15 @@ def test_integers(database):
     kept = [(2**63 - 1, 2**63 - 1), (1 - 2**63, 1 - 2**63), (3.0, 3), ("-42", -42), (b"42", 42), (True, 1)]
     refused = [(2.5, "whole"), ("2.5", "whole"), (2**63, "range"), (1e30, "range"), ("007", "leading zeros")]
     refused += [(bad, "number") for bad in ("", "1_000", "٣", float("nan"), float("inf"), [1])]
-    check(database, "INT", [*kept, (Decimal("7.00"), 7), (None, None)], refused)
+    check(database, "BIGINT", [*kept, (Decimal("7.00"), 7), (None, None)], refused)
 
 
 def test_the_lowest_integer_does_not_become_null(database):
     lowest = -(2**63)
-    if database.is_vertica:
-        check(database, "INT", [(1, 1)], [(lowest, "range")])
+    if database.name == "vertica":
+        check(database, "BIGINT", [(1, 1)], [(lowest, "range")])
     else:
-        check(database, "INT", [(1, 1), (lowest, lowest)])
+        check(database, "BIGINT", [(1, 1), (lowest, lowest)])
 
 
 def test_floats(database):
@@ -91,12 +100,12 @@ def test_floats(database):
         ("1e999", "range"),
         ("x", "number"),
     ]
-    check(database, "FLOAT", [*kept, (float("-inf"), float("-inf")), (2**60, 2.0**60)], refused)
+    check(database, "DOUBLE PRECISION", [*kept, (float("-inf"), float("-inf")), (2**60, 2.0**60)], refused)
 
 
 def test_nan_does_not_become_null(database):
     stored, why = load(database, "FLOAT", [1.5, float("nan")])
-    if database.is_vertica:
+    if database.name != "sqlite":
         assert str(stored[1]) == "nan"
     else:
         assert stored == {0: 1.5} and "NaN" in why[1]
@@ -105,7 +114,7 @@ def test_nan_does_not_become_null(database):
 def test_decimals_are_never_rounded(database):
     kept = [(61.25, 61.25), ("61.250", 61.25), (Decimal("-999.5"), -999.5), (7, 7), (Decimal("1E+2"), 100)]
     refused = [(Decimal("0.12345678901234567890"), ""), (Decimal("NaN"), "finite")]
-    if database.is_vertica:
+    if database.name != "sqlite":
         kept += [(0.1, Decimal("0.10")), (Decimal("0E+9"), 0)]
         refused += [(61.255, "rounded"), (1000, "range")]
     check(database, "NUMERIC(5,2)", kept, refused)
@@ -121,7 +130,7 @@ def test_bytes(database):
 
 
 def test_uuids(database):
-    expected = AN_ID if database.is_vertica else str(AN_ID)
+    expected = AN_ID if database.name != "sqlite" else str(AN_ID)
     check(database, "UUID", [(AN_ID, expected), (str(AN_ID), expected)])
 
 
@@ -184,7 +193,7 @@ def test_rows_that_break_a_constraint_are_set_aside(database):
     assert sorted(id for id, _, _ in database.rows()) == [-1, 0, 4, 5]
     why = reasons(result)
     assert sorted(why) == [1, 2, 3]
-    assert "CHECK" in why[2] and all("(k)" in why[n] or "t.k" in why[n] for n in (1, 3))
+    assert "check" in why[2].lower() and all("(k)" in why[n] or "t.k" in why[n] for n in (1, 3))
 
 
 def test_several_tasks_write_to_one_table(database):

@@ -13,6 +13,11 @@ from topology.connect.url import Url
 class Refused(BadRecord):
     """The database will not take some row of a load."""
 
+    def __init__(self, reason: str, *, suspect: int | None = None) -> None:
+        """`suspect` is the place of the row that the database blames. It only shortens the search."""
+        super().__init__(reason)
+        self.suspect = suspect
+
 
 class Database(ABC):
     """One task's connection. Its methods raise `Unavailable` or `BadSetting`, never a driver's error.

@@ -2,7 +2,8 @@
 
 import string
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Self
 
 from topology.api.tuples import Column
@@ -62,17 +63,24 @@ class Load:
     def __len__(self) -> int:
         return len(self.places)
 
-    def halves(self) -> tuple[Self, Self]:
-        middle = len(self) // 2
-        first, second = (
-            type(self)(self.table, self.columns, [each[half] for each in self.values], self.places[half])
-            for half in (slice(middle), slice(middle, None))
-        )
-        return first, second
+    @property
+    def column_list(self) -> str:
+        return ", ".join(quote(column.name) for column in self.columns)
+
+    def split(self, suspect: int | None = None) -> list[Self]:
+        """Halves, in order. With a suspect's place: the rows before it, itself, and halves of the rest."""
+        cuts = [len(self) // 2]
+        if suspect is not None:
+            at = self.places.index(suspect)
+            cuts = [at, at + 1, (at + 1 + len(self)) // 2]
+        spans = [slice(start, end) for start, end in pairwise([0, *cuts, len(self)]) if start < end]
+        return [
+            replace(self, values=[it[span] for it in self.values], places=self.places[span]) for span in spans
+        ]
 
     def without(self, places: Collection[int]) -> Self:
-        if not places:
-            return self
-        kept = [at for at, place in enumerate(self.places) if place not in places]
-        *values, kept_places = ([each[at] for at in kept] for each in (*self.values, self.places))
-        return type(self)(self.table, self.columns, values, kept_places)
+        return self.only([at for at, it in enumerate(self.places) if it not in places]) if places else self
+
+    def only(self, positions: Sequence[int]) -> Self:
+        *values, places = ([each[at] for at in positions] for each in (*self.values, self.places))
+        return replace(self, values=values, places=places)

@@ -93,7 +93,7 @@ class TableWriter:
                 if len(load) == 1:
                     refusals[load.places[0]] = str(refusal)
                 else:
-                    untried += reversed(load.halves())
+                    untried += reversed(load.split(refusal.suspect))
                 continue
             accepted += 1
             if accepted == self._database.max_uncommitted_loads:

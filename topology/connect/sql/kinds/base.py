@@ -1,6 +1,7 @@
 """What all kinds of column share."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 
@@ -19,6 +20,11 @@ class Kind:
         None, or a `ValueError`, has them fitted one by one.
         """
         return None
+
+
+@dataclass(frozen=True)
+class Unsupported(Kind):
+    """The database rounds such a column by rules that are not checked here, so no field may feed it."""
 
 
 def decoded(value: Any) -> Any:

@@ -4,8 +4,10 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from decimal import Decimal
-from typing import Any
+from decimal import MAX_PREC, Context, Decimal
+from typing import Any, Self
+
+import numpy as np
 
 from topology.connect.sql.kinds.base import Kind, Misfit, decoded
 
@@ -15,23 +17,29 @@ MAX_INTEGER = 2**63 - 1
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]{1,4})?")
 # A float gives back any 15 digits.
 _SHORT_NUMBER = re.compile(r"(?=.{1,15}$)-?(0|[1-9][0-9]*)(\.[0-9]+)?")
+_EXACT = Context(prec=MAX_PREC)
 _TRUTHS = {"true": True, "false": False, "1": True, "0": False}
 
 
 @dataclass(frozen=True)
 class Integer(Kind):
     lowest: int = -MAX_INTEGER - 1
+    highest: int = MAX_INTEGER
+
+    @classmethod
+    def of_bits(cls, bits: int, *, signed: bool = True) -> Self:
+        return cls(-(1 << bits - 1), (1 << bits - 1) - 1) if signed else cls(0, (1 << bits) - 1)
 
     def fit(self, value: Any) -> int:
         number = value if isinstance(value, int) else exact_number(value)
-        if not self.lowest <= number <= MAX_INTEGER:
-            raise Misfit(f"is out of range ({self.lowest} to {MAX_INTEGER})")
+        if not self.lowest <= number <= self.highest:
+            raise Misfit(f"is out of range ({self.lowest} to {self.highest})")
         if number != int(number):
             raise Misfit("is not a whole number")
         return int(value if isinstance(value, float) else number)
 
     def fit_all(self, values: Sequence[Any], of_type: type) -> Sequence[Any] | None:
-        in_range = of_type is int and self.lowest <= min(values) and max(values) <= MAX_INTEGER
+        in_range = of_type is int and self.lowest <= min(values) and max(values) <= self.highest
         return values if in_range else None
 
 
@@ -59,6 +67,27 @@ class Float(Kind):
 
 
 @dataclass(frozen=True)
+class Float32(Kind):
+    """It takes what it holds exactly, and what it prints as it was written, such as 0.1."""
+
+    def fit(self, value: Any) -> float:
+        number = Float().fit(value)
+        with np.errstate(all="ignore"):
+            narrow = np.float32(number)
+        if number not in (float(narrow), float(str(narrow))) and not math.isnan(number):
+            raise Misfit("has more digits or range than a 4-byte float")
+        return number
+
+
+@dataclass(frozen=True)
+class AnyNumeric(Kind):
+    """A decimal with no declared precision."""
+
+    def fit(self, value: Any) -> Decimal:
+        return exact_number(value)
+
+
+@dataclass(frozen=True)
 class Numeric(Kind):
     precision: int
     scale: int
@@ -69,7 +98,7 @@ class Numeric(Kind):
             return Decimal(0)
         if number.adjusted() >= self.precision - self.scale:
             raise Misfit(f"is out of range ({self.precision - self.scale} digits before the point)")
-        rounded = Decimal(f"{number:.{self.scale}f}")
+        rounded = number.quantize(Decimal(1).scaleb(-self.scale), context=_EXACT)
         if rounded != number:
             raise Misfit(f"would be rounded to {self.scale} decimal places")
         return rounded

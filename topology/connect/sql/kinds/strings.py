@@ -1,12 +1,14 @@
-"""Columns of text, bytes and UUIDs. Lengths are in bytes."""
+"""Columns of text, bytes and UUIDs."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
+
+import msgspec
 
 from topology.connect.sql.kinds.base import Kind, Misfit, decoded
 
@@ -14,19 +16,27 @@ from topology.connect.sql.kinds.base import Kind, Misfit, decoded
 @dataclass(frozen=True)
 class Text(Kind):
     max_bytes: int | None = None
+    max_characters: int | None = None
+    holds_nul: bool = True
 
     def fit(self, value: Any) -> str:
         text = _as_text(decoded(value))
         _require_room(_encoded(text), self.max_bytes)
+        if not _have_room([text], self.max_characters):
+            raise Misfit(f"is too long: {len(text)} characters, with room for {self.max_characters}")
+        if not self.holds_nul and "\0" in text:
+            raise Misfit("has a NUL character, which the column cannot hold")
         return text
 
     def fit_all(self, values: Sequence[Any], of_type: type) -> Sequence[Any] | None:
         if of_type is bytes:
-            return list(map(bytes.decode, values)) if _have_room(values, self.max_bytes) else None
-        if of_type is str:
-            sized = values if all(map(str.isascii, values)) else list(map(str.encode, values))
-            return values if _have_room(sized, self.max_bytes) else None
-        return None
+            values = list(map(bytes.decode, values))
+        elif of_type is not str:
+            return None
+        everything = "".join(values)
+        encoded = values if everything.isascii() else list(map(str.encode, values))
+        have_room = _have_room(encoded, self.max_bytes) and _have_room(values, self.max_characters)
+        return values if have_room and (self.holds_nul or "\0" not in everything) else None
 
 
 @dataclass(frozen=True)
@@ -54,17 +64,32 @@ class Uuid(Kind):
         except (ValueError, AttributeError, TypeError):
             raise Misfit("is not a UUID") from None
 
+    def fit_all(self, values: Sequence[Any], of_type: type) -> Sequence[Any] | None:
+        return values if of_type is UUID else None
+
+
+def json_text(value: Any) -> str:
+    return _written(_JSON.encode, value)
+
 
 def _as_text(value: Any) -> str:
     if isinstance(value, str):
         return value
+    return (
+        json_text(value) if isinstance(value, dict | list | tuple | bool) else _written(_scalar_text, value)
+    )
+
+
+def _written(write: Callable[[Any], str], value: Any) -> str:
     try:
-        return _JSON.encode(value) if isinstance(value, dict | list | tuple | bool) else _scalar_text(value)
+        return write(value)
     except (TypeError, ValueError, RecursionError) as error:
         raise Misfit(f"cannot be written as text: {error}") from None
 
 
 def _scalar_text(value: Any) -> str:
+    if isinstance(value, timedelta):
+        return str(msgspec.to_builtins(value))  # ISO 8601.
     if not isinstance(value, int | float | Decimal | UUID | datetime | date | time):
         raise TypeError(f"{type(value).__name__} has no text form")
     return str(value)
@@ -81,8 +106,8 @@ def _encoded(text: str) -> bytes:
         raise Misfit("has half of a surrogate pair, which UTF-8 cannot hold") from None
 
 
-def _have_room(values: Sequence[Any], max_bytes: int | None) -> bool:
-    return max_bytes is None or max(map(len, values)) <= max_bytes
+def _have_room(values: Sequence[Any], room: int | None) -> bool:
+    return room is None or max(map(len, values)) <= room
 
 
 def _require_room(data: bytes, max_bytes: int | None) -> None:

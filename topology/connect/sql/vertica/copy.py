@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 
-import msgspec
-
 from topology.api.tuples import Column
 from topology.connect.sql import kinds
+from topology.connect.sql.delimited import escaped, lines, scalars
 from topology.connect.sql.tables import Load, TableColumn, quote
 
 PLACE = quote("topology place")
 """A first field, for each row's place in its batch."""
 
-_SPECIAL = "\\|\n'"
+_ESCAPES = {special: "\\" + special for special in "\\|\n'"}
 
 
 def statement(table: str, columns: Sequence[TableColumn], on_reject: str, first_field: str | None) -> str:
@@ -27,37 +26,20 @@ def statement(table: str, columns: Sequence[TableColumn], on_reject: str, first_
 def data(load: Load, *, with_places: bool) -> bytes:
     fields = [_fields(column.kind, values) for column, values in zip(load.columns, load.values, strict=True)]
     if with_places:
-        fields.insert(0, _numbers(load.places))
-    return ("\n".join(map("|".join, zip(*fields, strict=True))) + "\n").encode()
+        fields.insert(0, scalars(list(load.places), ""))
+    return lines(fields, "|")
 
 
 def _fields(kind: kinds.Kind, values: Column) -> list[str]:
     """NULL is an empty field, and empty text is a pair of quotes."""
     match kind:
         case kinds.Integer() | kinds.Float() | kinds.Boolean():
-            return _numbers(values)
+            return scalars(values, "")
         case kinds.Numeric():
             return ["" if value is None else f"{value:f}" for value in values]
         case kinds.Binary():
             return ["" if value is None else f"0x{value.hex()}" if value else "''" for value in values]
         case kinds.Text():
-            return ["" if text is None else f"'{text}'" for text in _escaped(values)]
+            return ["" if text is None else f"'{text}'" for text in escaped(values, _ESCAPES)]
         case _:
             return ["" if value is None else f"'{value}'" for value in values]
-
-
-def _numbers(values: Column) -> list[str]:
-    """A JSON encoder writes a whole column several times faster than `repr` does value by value."""
-    text = msgspec.json.encode(values).decode()
-    if "null" in text:  # None, or a float that JSON lacks.
-        return ["" if value is None else repr(value) for value in values]
-    return text[1:-1].split(",")
-
-
-def _escaped(texts: Column) -> Column:
-    everything = "".join(filter(None, texts))
-    for special in _SPECIAL:
-        if special in everything:
-            escape = "\\" + special
-            texts = [text and text.replace(special, escape) for text in texts]
-    return texts

@@ -1,0 +1,136 @@
+"""A connection that sorts the driver's errors into our kinds."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import unquote
+
+import psycopg
+from psycopg.pq import Conninfo, TransactionStatus
+
+from topology.api.errors import BadSetting, Unavailable
+from topology.connect.settings import expand
+from topology.connect.sql.database import Refused
+from topology.connect.sql.postgres import copy
+from topology.connect.sql.tables import Load
+from topology.connect.url import Url, is_loopback, is_secret
+
+OPTIONS = [it.keyword.decode() for it in Conninfo.get_defaults() if it.keyword != b"client_encoding"]
+
+# Left alone, libpq waits for hours on a host that has gone.
+_DEFAULTS = {
+    "connect_timeout": "10",
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "keepalives_count": "4",
+    "fallback_application_name": "topology",
+}
+# A long wait for a lock shows as an outage, a paused worker gives up its locks, and a commit is durable.
+_REPLACE_LAX_SETTINGS = """
+SELECT set_config(name, ours, false) FROM (VALUES
+    ('lock_timeout', '0', '30s'),
+    ('idle_in_transaction_session_timeout', '0', '60s'),
+    ('synchronous_commit', 'off', 'on')
+) AS settings (name, lax, ours) WHERE current_setting(name) = lax
+"""
+
+# SQLSTATEs, or their classes. Any other, such as a deadlock, is taken for an outage, which loses nothing.
+_BAD_STATEMENT = ("0A", "2200H", "3F", "42", "54011")
+_BAD_DATA = ("21", "22", "23", "44", "54", "P0")
+_KEY_VIOLATIONS = ("23503", "23505")
+# At login libpq gives no code, only words.
+_BAD_LOGIN = re.compile(
+    "authentication failed|no password supplied|does not exist|pg_hba.conf|permission denied for database"
+    "|not permitted to log in|invalid .*value|invalid port|certificate|does not support SSL"
+)
+
+
+class Session:
+    def __init__(self, url: Url) -> None:
+        self._server = f"PostgreSQL at {url.host or 'its socket'}:{url.port or 5432}"
+        try:
+            self._connection = psycopg.connect(
+                autocommit=True,
+                client_encoding="UTF8",
+                cursor_factory=psycopg.RawCursor,  # Its placeholders are the server's, so a name may hold %.
+                prepare_threshold=None,
+                **_driver_options(url),
+            )
+        except psycopg.Error as error:
+            raise self._login_failure(error) from None
+
+    @property
+    def in_transaction(self) -> bool:
+        return self._connection.info.transaction_status != TransactionStatus.IDLE
+
+    def configure(self) -> None:
+        self.run(_REPLACE_LAX_SETTINGS)
+
+    def run(self, sql: str, *parameters: Any) -> list[Any]:
+        with self._translating(committing=sql == "COMMIT"):
+            cursor = self._connection.execute(sql, parameters or None)
+            return cursor.fetchall() if cursor.description else []
+
+    def change(self, sql: str) -> int:
+        """Returns how many rows were written."""
+        with self._translating():
+            return self._connection.execute(sql).rowcount
+
+    def copy(self, table: str, load: Load) -> int:
+        """Returns how many rows were written."""
+        with self._translating(load), self._connection.cursor() as cursor:
+            with cursor.copy(f"COPY {table} ({load.column_list}) FROM STDIN") as stream:
+                for chunk in copy.chunks(load):
+                    stream.write(chunk)
+            return cursor.rowcount
+
+    def close(self) -> None:
+        self._connection.close()
+
+    @contextmanager
+    def _translating(self, load: Load | None = None, *, committing: bool = False) -> Iterator[None]:
+        try:
+            yield
+        except psycopg.Error as error:
+            state, message = error.sqlstate or "", error.diag.message_primary or _one_line(error)
+            if state.startswith(_BAD_STATEMENT):
+                raise BadSetting(
+                    f"{self._server} says: {message}. Check the table and the user's grants."
+                ) from None
+            if state.startswith(_BAD_DATA) or isinstance(error, psycopg.DataError):
+                detail = error.diag.message_detail if state in _KEY_VIOLATIONS else None
+                reason = f"PostgreSQL refused the row: {message}. {detail or ''}".strip()
+                raise Refused(reason, suspect=_suspect(error, load)) from None
+            clean = not committing or state.startswith("40")
+            raise Unavailable(f"{self._server}: {message}", nothing_written=clean) from None
+
+    def _login_failure(self, error: psycopg.Error) -> Exception:
+        message = _one_line(error)
+        if isinstance(error, psycopg.ProgrammingError) or _BAD_LOGIN.search(message):
+            return BadSetting(
+                f"{self._server} refused the login: {message}. "
+                "Check the URL's user, password, database and sslmode."
+            )
+        return Unavailable(f"{self._server}: {message}", nothing_written=True)
+
+
+def _driver_options(url: Url) -> dict[str, Any]:
+    given = {"host": url.host.strip("[]"), "port": url.port, "dbname": unquote(url.path)}
+    given |= url.known_options(OPTIONS)
+    options = {name: expand(text, secret=is_secret(name)) for name, text in given.items() if text}
+    host = options.get("host", "localhost")
+    if "sslrootcert" in options:
+        options.setdefault("sslmode", "verify-full")
+    elif not is_loopback(host) and not host.startswith("/"):
+        options.setdefault("sslmode", "require")
+    return _DEFAULTS | options
+
+
+def _suspect(error: psycopg.Error, load: Load | None) -> int | None:
+    line = re.search(r", line (\d+)", error.diag.context or "")
+    return load.places[int(line[1]) - 1] if load and line and 0 < int(line[1]) <= len(load) else None
+
+
+def _one_line(error: psycopg.Error) -> str:
+    return " ".join(str(error).split())
