@@ -1,0 +1,30 @@
+"""A message as the journal keeps it, and as the spout emits it."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from spouts.mqtt.backlog import Row
+from topology.connect.mqtt.packets import Delivery, is_retained, qos_of
+
+FIELDS = ("value", "topic", "qos", "retained", "timestamp", "properties")
+
+
+def rows_of(deliveries: Sequence[Delivery], keep_retained: bool) -> list[Row]:
+    """This layout is part of the store's format."""
+    now = time.time_ns() // 1_000_000
+    return [
+        (payload, topic.decode(errors="replace"), qos_of(flags), is_retained(flags), now, properties or None)
+        for payload, topic, flags, properties, _ in deliveries
+        if keep_retained or not is_retained(flags)
+    ]
+
+
+def columns_of(rows: Sequence[Row]) -> list[list[Any]]:
+    """One for each of `FIELDS`."""
+    *columns, properties = map(list, zip(*rows, strict=True))
+    if any(properties):
+        from topology.connect.mqtt.properties import decode
+
+        properties = [(packed and decode(packed).copy()) or None for packed in properties]
+    return [*columns, properties]

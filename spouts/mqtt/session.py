@@ -1,0 +1,154 @@
+"""One lane's lasting session at the broker: what it is subscribed to, and what it should be.
+
+A broker cannot be asked for a session's subscriptions, so each change is noted in the journal before it is
+made.
+"""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from topology.api.context import Context
+from topology.api.errors import Unavailable
+from topology.connect.mqtt import reasons, topics
+from topology.connect.mqtt.broker import Broker, client_id_of
+from topology.connect.mqtt.packets import Delivery
+
+if TYPE_CHECKING:
+    from topology.connect.mqtt.connection import Connection
+
+
+class Note(msgspec.Struct, frozen=True):
+    """Part of the store's format."""
+
+    broker: str = ""
+    """Where the session last subscribed with success."""
+    filters: tuple[str, ...] = ()
+    """All that it may be subscribed to."""
+    is_sure: bool = False
+    """Whether it is subscribed to all of them, if it still exists."""
+    is_shared: bool = False
+    losses: int = 0
+
+
+def notes_of(context: Context) -> dict[int, Note]:
+    return {lane: msgspec.json.decode(it or "{}", type=Note) for lane, it in context.journal.notes().items()}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What all of a spout's sessions have in common."""
+
+    broker: Broker
+    client_id: str
+    filters: Sequence[str]
+    group: str | None
+    """The name under which they share their subscriptions, if they do."""
+    retained: bool
+
+
+class Session:
+    def __init__(self, context: Context, plan: Plan, lane: int, note: Note) -> None:
+        self.plan = plan
+        self.note = note
+        self.is_retiring = lane >= context.task_count
+        """A rebalance removed its task. The broker would go on dealing messages to it."""
+        self._context = context
+        self._lane = lane
+        self._client_id = client_id_of(plan.client_id, lane)
+        filters = () if self.is_retiring else plan.filters
+        self._wanted = tuple(topics.shared(it, plan.group) if plan.group else it for it in filters)
+        self._awaited: deque[Callable[[Any], None]] = deque()
+
+    @property
+    def is_established(self) -> bool:
+        """Whether an earlier run has shown that the broker's address is right."""
+        return self.note.broker == str(self.plan.broker)
+
+    @property
+    def is_settled(self) -> bool:
+        return not self._awaited
+
+    def dial(self) -> "Connection":
+        first = notes_of(self._context).get(0, Note()) if self._lane and not self.is_retiring else Note()
+        if first.broker and not first.is_shared:
+            raise Unavailable("task 0 has yet to share its subscription, and would get each message too.")
+        return self.plan.broker.dial(self._client_id, lasting=not self._context.dry_run)
+
+    def log_in(self, connection: "Connection") -> list[Delivery]:
+        before = self.note
+        # Logging in can make an empty session without our hearing of it. This write also stops a worker
+        # that has been replaced from taking the session away from its successor.
+        self._save(is_sure=False)
+        is_present, deliveries = connection.log_in()
+        self._awaited.clear()
+        if before.broker and not is_present and not self._context.dry_run:
+            self._report_loss()
+        if is_present and before.is_sure and set(self._wanted) <= set(before.filters):
+            self._save(is_sure=True)  # To subscribe again would bring the retained messages again.
+        elif self._wanted:
+            self._subscribe(connection, before.filters if is_present and before.broker else ())
+        return deliveries
+
+    def follow(self, connection: "Connection", may_prune: bool) -> None:
+        """Acts on the broker's answers. With `may_prune`, drops the filters of earlier versions."""
+        while connection.answers and self._awaited:
+            self._awaited.popleft()(connection.answers.popleft())
+        if may_prune and self.is_settled and (stale := set(self.note.filters) - set(self._wanted)):
+            self._save(is_sure=False)
+            connection.unsubscribe(sorted(stale))
+            self._awaited.append(lambda _: self._save(filters=self._wanted, is_sure=True))
+
+    def remove(self) -> None:
+        connection = self.plan.broker.dial(self._client_id, lasting=False)
+        try:
+            self._save(broker="", is_shared=False)
+            connection.log_in()
+        finally:
+            connection.close()
+
+    def _subscribe(self, connection: "Connection", had: Sequence[str]) -> None:
+        plain = [it for it in self.plan.filters if it not in self._wanted] if self._lane == 0 else []
+        # A shared subscription brings no retained messages, so a new one has a plain twin for an instant.
+        known = set(map(topics.unshared, had))
+        filters = [*self._wanted, *(it for it in plain if self.plan.retained and it not in known)]
+        self._save(filters=tuple(dict.fromkeys([*self.note.filters, *filters])))
+        connection.subscribe(filters)
+        self._awaited.append(partial(self._check, filters))
+        if plain:
+            connection.unsubscribe(plain)
+            self._awaited.append(lambda _: self._confirm(plain))
+
+    def _check(self, filters: Sequence[str], codes: Sequence[Any]) -> None:
+        for filter, code in zip(filters, codes, strict=False):
+            if code.is_failure or not code.value:
+                raise reasons.refused_subscription(self.plan.broker, filter, code.value, str(code))
+        if self.is_settled:
+            self._confirm(())
+
+    def _confirm(self, dropped: Sequence[str]) -> None:
+        filters = tuple(it for it in self.note.filters if it not in dropped)
+        self._save(
+            broker=str(self.plan.broker),
+            filters=filters,
+            is_sure=set(filters) == set(self._wanted),
+            is_shared=bool(self.plan.group),
+        )
+
+    def _report_loss(self) -> None:
+        self._save(broker="", filters=(), losses=self.note.losses + 1)
+        self._context.log.warning(
+            "%s has lost the session %r. Messages that it held, or that were published since, may be "
+            "missing. Turn its persistence on.",
+            self.plan.broker,
+            self._client_id,
+        )
+
+    def _save(self, **changes: Any) -> None:
+        note = msgspec.structs.replace(self.note, **changes)
+        self._context.journal.save_note(self._lane, msgspec.json.encode(note).decode())
+        self.note = note

@@ -1,0 +1,166 @@
+"""The spout itself: its arguments, and what it does at each of the engine's calls."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from hashlib import sha256
+
+import numpy as np
+
+from spouts.mqtt.backlog import Backlog, Row
+from spouts.mqtt.receiver import Receiver
+from spouts.mqtt.routes import Filters, checked_filters, checked_streams, expanded, router
+from spouts.mqtt.rows import FIELDS, columns_of
+from spouts.mqtt.session import Note, Plan, Session, notes_of
+from topology.api.components import Contents, Spout
+from topology.api.config import require_count
+from topology.api.context import Context
+from topology.api.errors import GraphError, Unavailable
+from topology.api.tuples import DEFAULT_STREAM
+from topology.connect.mqtt.broker import BrokerUrl, require_client_id
+from topology.connect.mqtt.topics import unshared
+from topology.connect.settings import expand
+
+_LANE_SPAN = 1 << 48
+"""A message's id is its lane times this, plus its number there."""
+_DRY_JOURNAL_BYTES = 64 << 20
+
+
+class MqttSpout(Spout):
+    """Subscribes to one filter or a list, in a lasting session. Parallel tasks share the subscription.
+
+    `streams={"name": filters}` routes by topic, and what matches none goes to the default stream. Messages
+    wait in a durable journal, of up to `journal_bytes` for each task, so a slow sink loses none.
+    """
+
+    tick_seconds = 0.1
+
+    def __init__(
+        self,
+        url: str,
+        topic: Filters,
+        *,
+        streams: Mapping[str, Filters] | None = None,
+        retained: bool = True,
+        client_id: str | None = None,
+        journal_bytes: int = 1 << 30,
+    ) -> None:
+        self._url = BrokerUrl("MqttSpout", url)
+        self._filters = checked_filters(topic)
+        self._streams = checked_streams(streams)
+        require_client_id("MqttSpout", client_id)
+        require_count("MqttSpout: journal_bytes", journal_bytes)
+        if not isinstance(retained, bool):
+            raise GraphError(f"MqttSpout: retained must be True or False, not {retained!r}.")
+        self.outputs = dict.fromkeys([DEFAULT_STREAM, *self._streams], FIELDS)
+        self._retained = retained
+        self._client_id = client_id
+        self._journal_bytes = journal_bytes
+
+    def __repr__(self) -> str:
+        return f"MqttSpout({str(self._url)!r}, {self._filters!r})"
+
+    def open(self, context: Context) -> None:
+        self._context = context
+        self._stream_of = router(self._streams)
+        notes = {context.task_index: Note()} | notes_of(context)
+        plan = self._plan(notes.get(0, Note()))
+        limit = _DRY_JOURNAL_BYTES if context.dry_run else self._journal_bytes
+        # A task also takes over the lanes of tasks that a rebalance removed. Theirs are the older messages.
+        lanes = sorted((it for it in notes if it % context.task_count == context.task_index), reverse=True)
+        self._backlogs = {lane: Backlog(context.journal, lane, limit) for lane in lanes}
+        sessions = {lane: Session(context, plan, lane, notes[lane]) for lane in lanes}
+        self._receivers = [
+            Receiver(context, session, self._backlogs[lane])
+            for lane, session in sessions.items()
+            if not session.is_retiring or session.note.filters or session.note.broker
+        ]
+        try:
+            self._await_subscriptions()
+            # With a position, a run says that it resumes, and a graph that renames this spout is refused.
+            context.positions.save({"client_id": plan.client_id})
+        except BaseException:
+            self.close()
+            raise
+        self._show_gauges()
+
+    def activate(self) -> None:
+        for receiver in self._receivers:
+            receiver.may_prune = True  # Not before, since a replacement that cannot start is rolled back.
+
+    def next_tuple(self) -> None:
+        for lane, backlog in self._backlogs.items():
+            numbers, rows = backlog.take(self.wanted)
+            if rows:
+                self._emit(np.array(numbers) + lane * _LANE_SPAN, rows)
+                if self._context.dry_run:  # No acks will come.
+                    backlog.finish(numbers)
+                    backlog.commit()
+                return
+
+    def ack(self, id: int) -> None:
+        self.ack_many([id])
+
+    def ack_many(self, ids: Sequence[int]) -> None:
+        lanes, numbers = np.divmod(np.asarray(ids), _LANE_SPAN)
+        for lane, backlog in self._backlogs.items():
+            backlog.finish(numbers[lanes == lane].tolist())
+
+    def position(self, id: int) -> str:
+        lane, number = divmod(int(id), _LANE_SPAN)
+        return f"message {number} of journal {lane}"
+
+    def commit(self) -> None:
+        for backlog in self._backlogs.values():
+            backlog.commit()
+
+    def tick(self) -> None:
+        """Trouble is raised here and not in `next_tuple`, so that the journal is emitted meanwhile."""
+        self._show_gauges()
+        troubles = [trouble for receiver in self._receivers if (trouble := receiver.trouble)]
+        for trouble in troubles:
+            if not isinstance(trouble, Unavailable):
+                raise trouble
+        if troubles:
+            raise Unavailable(*troubles[0].args)
+
+    def close(self) -> None:
+        for receiver in self._receivers:
+            receiver.stop()
+
+    def _plan(self, first: Note) -> Plan:
+        context, filters = self._context, expanded(self._filters)
+        # 18 characters and a task's index stay within the 23 that every broker allows.
+        client_id = f"topo{context.journal.identity()[:14]}"
+        if context.dry_run:  # Its store is new, and so is that id. It must not join the user's own group.
+            filters = list(map(unshared, filters))
+        elif self._client_id:
+            client_id = expand(self._client_id)
+        # Once shared it stays so, since a plain subscription beside the retiring ones would double messages.
+        is_shared = context.task_count > 1 or first.is_shared
+        group = f"topo{sha256(client_id.encode()).hexdigest()[:14]}" if is_shared else None
+        return Plan(self._url.resolve(context), client_id, filters, group, self._retained)
+
+    def _await_subscriptions(self) -> None:
+        """A broker that has worked before may be down: what the journal has is emitted all the same."""
+        for receiver in self._receivers:
+            receiver.has_tried.wait()
+            trouble, may_wait = receiver.trouble, receiver.session.is_established or receiver.backlog.is_full
+            if trouble and not (isinstance(trouble, Unavailable) and may_wait):
+                raise trouble
+
+    def _emit(self, ids: np.ndarray, rows: list[Row]) -> None:
+        places: dict[str, list[int]] = defaultdict(list)
+        for at, row in enumerate(rows if self._streams else ()):
+            places[self._stream_of(row[1])].append(at)
+        parts = [(stream, ids[ats], [rows[at] for at in ats]) for stream, ats in places.items()]
+        for stream, some_ids, some_rows in parts or [(DEFAULT_STREAM, ids, rows)]:
+            columns = columns_of(some_rows)
+            contents = Contents.SENDABLE if any(columns[-1]) else Contents.SCALARS
+            self.emit_columns(columns, some_ids, stream, contents=contents)
+
+    def _show_gauges(self) -> None:
+        self._context.gauges.update(
+            lag=sum(backlog.messages for backlog in self._backlogs.values()),
+            journal_bytes=sum(backlog.size for backlog in self._backlogs.values()),
+            lost_sessions=sum(receiver.session.note.losses for receiver in self._receivers),
+        )

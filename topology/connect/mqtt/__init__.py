@@ -1,0 +1,1 @@
+"""What MqttSpout and MqttPublish share. `broker` and `topics` work without the driver."""
