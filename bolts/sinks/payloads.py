@@ -49,9 +49,12 @@ def as_text(value: Any) -> str:
     """A single value for a topic or a key, spelled as in JSON but with no quotes."""
     if isinstance(value, list | tuple | set | frozenset | dict):
         raise ValueError("it is not a single value")
-    if isinstance(value, str | bytes):
-        return _as_it_is(value).decode()
-    return _as_it_is(value).decode().strip('"')
+    text = _as_it_is(value).decode()
+    return text if isinstance(value, str | bytes) else text.strip('"')
+
+
+def as_key(value: Any) -> bytes | None:
+    return value if value is None or isinstance(value, bytes) else as_text(value).encode()
 
 
 def blame(field: str, faults: Errors) -> Errors:

@@ -21,6 +21,8 @@ _CONTENT = attrgetter("body", "address", "key")
 class Stage(Enum):
     UNSENT = "unsent"
     """The far side is known not to have it."""
+    HELD = "held"
+    """The client keeps it, and will get it across once, however often it must reconnect."""
     SENT = "sent"
     """It may have arrived."""
     CONFIRMED = "confirmed"
@@ -62,7 +64,7 @@ class Publisher(BatchBolt):
         self._address = address
         self._payload = payload
         self._interrupted: list[Message] = []
-        """The messages of the batch that met an outage, which the engine hands over again."""
+        """Those that met an outage. The engine starts the next batch with their tuples."""
 
     def connect(self, context: Context) -> None:
         """Finds wrong settings now, if it can. After `Unavailable` it is called again."""
@@ -114,42 +116,42 @@ class Publisher(BatchBolt):
 
     def execute_batch(self, batch: Batch) -> None:
         messages = [message for part in batch.parts for message in self.messages_of(part)]
-        if self._interrupted and list(map(_CONTENT, messages)) == list(map(_CONTENT, self._interrupted)):
-            messages = self._interrupted
+        for at, (earlier, message) in enumerate(zip(self._interrupted, messages, strict=False)):
+            if _CONTENT(earlier) == _CONTENT(message):
+                messages[at] = earlier
+        outage = self._attempt([message for message in messages if message.is_open])
         self._interrupted = []
-        if waiting := [message for message in messages if message.is_open]:
-            try:
-                self._print(waiting) if self._is_dry else self._send_all(waiting)
-            except Unavailable:
-                self._interrupted = messages
-                raise
         for at, message in enumerate(messages):
-            if message.error:
-                self.fail(batch[at], message.error)
+            if message.stage is not Stage.CONFIRMED:
+                self.fail(batch[at], error := message.error or outage)
+                if error is outage:
+                    self._interrupted.append(message)
 
     def cleanup(self) -> None:
         if not self._is_dry:
             self.disconnect()
 
-    def _send_all(self, messages: Sequence[Message]) -> None:
-        """Leaves none open, or raises an outage that the engine retries under either guarantee."""
+    def _attempt(self, messages: Sequence[Message]) -> Unavailable:
+        """Returns the outage with which to fail those that stay open. Either guarantee retries it."""
         cause: Exception = Unavailable("the message was not confirmed.")
         try:
-            self.send(messages)
+            if messages:
+                self._print(messages) if self._is_dry else self.send(messages)
         except STOPS:
             raise
         except Exception as error:  # If it escaped, the engine would send each half of the batch again.
             cause = error
-        unconfirmed = [message for message in messages if message.is_open]
-        for message in unconfirmed:
+        for message in messages:
+            if not message.is_open:
+                continue
             if not isinstance(cause, OUTAGES):
                 message.error = cause
             elif not self._may_repeat and message.stage is Stage.SENT:
                 message.refuse(f"it may or may not have arrived, so at most once it is not repeated: {cause}")
-        if any(message.error is None for message in unconfirmed):
-            raise Unavailable(str(cause), nothing_written=not self._may_repeat) from cause
+        return Unavailable(str(cause), nothing_written=not self._may_repeat)
 
     def _print(self, messages: Sequence[Message]) -> None:
         for message in messages:
             line = f"{self.describe(message)}: {message.body.decode(errors='backslashreplace')}\n"
             print(redact(line), end="", flush=True)
+            message.stage = Stage.CONFIRMED

@@ -63,6 +63,11 @@ class ClientSettings:
         """Its name in messages."""
         return f"Kafka at {expand(self._servers)}"
 
+    @property
+    def creates_topics(self) -> bool:
+        """Whether the user lets the broker make a topic that is missing."""
+        return expand(str(self._settings.get("allow.auto.create.topics"))).lower() in ("true", "1")
+
     def connect(
         self,
         kind: Callable[[dict[str, Any]], Client],
