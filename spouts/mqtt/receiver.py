@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
@@ -23,6 +23,10 @@ _LONGEST_RETRY_SECONDS = 1.0
 _QUIET_SECONDS = 1.0
 
 
+class _Stopped(Exception):
+    pass
+
+
 class Receiver:
     def __init__(self, context: Context, session: Session, backlog: Backlog) -> None:
         self.session = session
@@ -30,7 +34,7 @@ class Receiver:
         self.trouble: Exception | None = None
         """`Unavailable` while it waits for something. Anything else has ended it."""
         self.has_tried = threading.Event()
-        """Set once it is subscribed, or in trouble."""
+        """Set once it is subscribed and has the retained messages, or is in trouble."""
         self.may_prune = False
         self._wake = context.wake
         self._acks_first = context.config.guarantee is Guarantee.AT_MOST_ONCE
@@ -48,10 +52,12 @@ class Receiver:
         while not self._stopping.is_set():
             try:
                 with closing(self.session.dial()) as connection:
-                    is_drained = self._receive(connection)
-                if is_drained:
-                    self.session.remove()
-                    return
+                    self._receive(connection)
+                self.session.remove()
+                self._report(None)
+                return
+            except _Stopped:
+                return
             except Exception as error:
                 self._report(error)
                 if not isinstance(error, Unavailable):
@@ -59,37 +65,51 @@ class Receiver:
                 self._stopping.wait(self._retry_seconds)
                 self._retry_seconds = min(self._retry_seconds * 2, _LONGEST_RETRY_SECONDS)
 
-    def _receive(self, connection: "Connection") -> bool:
-        """Runs until it is stopped, or says that a retiring session has no more to give."""
-        session = self.session
+    def _receive(self, connection: "Connection") -> None:
+        """Returns only when a retiring session has no more to give."""
         self._unconfirmed.clear()
-        self._accept(connection, session.log_in(connection))
-        busy_at, last_ping = time.monotonic(), 0
-        while self._await_room(connection):
-            self._accept(connection, deliveries := connection.exchange(_NAP_SECONDS).deliveries)
-            session.follow(connection, self.may_prune)
-            if session.is_settled and (self.trouble or not self.has_tried.is_set()):
-                self._report(None)
-                self._retry_seconds = _NAP_SECONDS
-            if not session.is_retiring:
-                continue
-            if deliveries or session.note.filters:
-                busy_at, last_ping = time.monotonic(), 0
-            elif time.monotonic() - busy_at > _QUIET_SECONDS:
-                last_ping = last_ping or connection.ping()
-                if connection.pongs >= last_ping:
-                    return True
-        self._finish_confirming(connection)
-        return False
+        self._accept(connection, self.session.log_in(connection))
+        self._read_until_none(connection, lambda delivery: packets.is_retained(delivery[2]))
+        self.session.note_greeted()
+        self._report(None)
+        while not self.session.is_retiring or self.session.note.filters:
+            self._read(connection)
+        # Unsubscribed, it still has what was dealt to it. Some brokers are slow to hand that over.
+        self._read_until_none(connection, bool, _QUIET_SECONDS)
+
+    def _read_until_none(
+        self, connection: "Connection", is_awaited: Callable[[packets.Delivery], bool], quiet: float = 0
+    ) -> None:
+        """Until the broker, having seen our acks, answers a ping with no such message ahead of the answer."""
+        ping, deadline = connection.ping(), time.monotonic() + quiet
+        while connection.pongs < ping or time.monotonic() < deadline or not self.session.is_settled:
+            if any(map(is_awaited, self._read(connection))):
+                ping, deadline = connection.ping(), time.monotonic() + quiet
+
+    def _read(self, connection: "Connection") -> Sequence[packets.Delivery]:
+        while self.backlog.is_full:
+            full = Unavailable(
+                f"its journal is full, at {self.backlog.limit:,} bytes, until the bolts catch up. "
+                "The broker drops what its own queue cannot hold."
+            )
+            self._pause(connection, full)
+        if self._stopping.is_set():
+            self._finish_confirming(connection)
+            raise _Stopped
+        self._accept(connection, deliveries := connection.exchange(_NAP_SECONDS).deliveries)
+        self.session.follow(connection, self.may_prune)
+        if self.session.is_settled:
+            self.trouble, self._retry_seconds = None, _NAP_SECONDS
+        return deliveries
 
     def _accept(self, connection: "Connection", deliveries: Sequence[packets.Delivery]) -> None:
         """At least once, the journal has a message before the broker is told to forget it.
 
         At most once, the broker has forgotten it before the journal has it, so it can never come again.
         """
-        rows = rows_of(deliveries, self.session.plan.retained)
-        if not self._acks_first and not self._store(connection, rows):
-            return
+        rows = rows_of(filter(self.session.is_news, deliveries))
+        if not self._acks_first:
+            self._store(connection, rows)
         connection.send(packets.acks([id for *_, id in deliveries if id]))
         if self._acks_first and rows:
             self._unconfirmed.append((connection.ping(), rows))
@@ -105,35 +125,23 @@ class Receiver:
             connection.exchange(_NAP_SECONDS)  # What comes now is not acked, so it comes again.
             self._store_confirmed(connection)
 
-    def _store(self, connection: "Connection", rows: list[Row]) -> bool:
-        """Gives up only if it is stopped. The connection stays open, since its window holds messages too."""
+    def _store(self, connection: "Connection", rows: list[Row]) -> None:
+        """In an outage of the store the connection stays open, since its window holds messages too."""
         while rows:
             try:
                 self.backlog.add(rows)
             except Unavailable as outage:
-                if not self._pause(connection, outage):
-                    return False
+                self._pause(connection, outage)
             else:
                 self._wake()
-                break
-        return True
+                return
 
-    def _await_room(self, connection: "Connection") -> bool:
-        """Says whether to go on."""
-        while self.backlog.is_full:
-            full = Unavailable(
-                f"its journal is full, at {self.backlog.limit:,} bytes, until the bolts catch up. "
-                "The broker drops what its own queue cannot hold."
-            )
-            if not self._pause(connection, full):
-                return False
-        return not self._stopping.is_set()
-
-    def _pause(self, connection: "Connection", reason: Unavailable) -> bool:
+    def _pause(self, connection: "Connection", reason: Unavailable) -> None:
         self._report(reason)
         with suppress(Unavailable):  # The next read will meet it too.
             connection.keep_alive()
-        return not self._stopping.wait(_NAP_SECONDS)
+        if self._stopping.wait(_NAP_SECONDS):
+            raise _Stopped
 
     def _report(self, trouble: Exception | None) -> None:
         self.trouble = trouble

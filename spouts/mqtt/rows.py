@@ -1,7 +1,7 @@
 """A message as the journal keeps it, and as the spout emits it."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from spouts.mqtt.backlog import Row
@@ -10,13 +10,12 @@ from topology.connect.mqtt.packets import Delivery, is_retained, qos_of
 FIELDS = ("value", "topic", "qos", "retained", "timestamp", "properties")
 
 
-def rows_of(deliveries: Sequence[Delivery], keep_retained: bool) -> list[Row]:
+def rows_of(deliveries: Iterable[Delivery]) -> list[Row]:
     """This layout is part of the store's format."""
     now = time.time_ns() // 1_000_000
     return [
         (payload, topic.decode(errors="replace"), qos_of(flags), is_retained(flags), now, properties or None)
         for payload, topic, flags, properties, _ in deliveries
-        if keep_retained or not is_retained(flags)
     ]
 
 

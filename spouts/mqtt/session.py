@@ -16,7 +16,7 @@ from topology.api.context import Context
 from topology.api.errors import Unavailable
 from topology.connect.mqtt import reasons, topics
 from topology.connect.mqtt.broker import Broker, client_id_of
-from topology.connect.mqtt.packets import Delivery
+from topology.connect.mqtt.packets import Delivery, is_retained
 
 if TYPE_CHECKING:
     from topology.connect.mqtt.connection import Connection
@@ -29,8 +29,8 @@ class Note(msgspec.Struct, frozen=True):
     """Where the session last subscribed with success."""
     filters: tuple[str, ...] = ()
     """All that it may be subscribed to."""
-    is_sure: bool = False
-    """Whether it is subscribed to all of them, if it still exists."""
+    greeted: tuple[str, ...] = ()
+    """The filters whose retained messages are in the journal, or have been."""
     is_shared: bool = False
     losses: int = 0
 
@@ -63,6 +63,8 @@ class Session:
         filters = () if self.is_retiring else plan.filters
         self._wanted = tuple(topics.shared(it, plan.group) if plan.group else it for it in filters)
         self._awaited: deque[Callable[[Any], None]] = deque()
+        self._ungreeted: list[str] = []
+        self._retained_topics: set[bytes] = set()
 
     @property
     def is_established(self) -> bool:
@@ -80,28 +82,38 @@ class Session:
         return self.plan.broker.dial(self._client_id, lasting=not self._context.dry_run)
 
     def log_in(self, connection: "Connection") -> list[Delivery]:
-        before = self.note
-        # Logging in can make an empty session without our hearing of it. This write also stops a worker
-        # that has been replaced from taking the session away from its successor.
-        self._save(is_sure=False)
+        self._save()  # A worker that has been replaced fails here, before it takes its successor's session.
         is_present, deliveries = connection.log_in()
-        self._awaited.clear()
-        if before.broker and not is_present and not self._context.dry_run:
+        if self.note.broker and not is_present and not self._context.dry_run:
             self._report_loss()
-        if is_present and before.is_sure and set(self._wanted) <= set(before.filters):
-            self._save(is_sure=True)  # To subscribe again would bring the retained messages again.
-        elif self._wanted:
-            self._subscribe(connection, before.filters if is_present and before.broker else ())
+        self._awaited.clear()
+        self._retained_topics.clear()
+        if self._wanted:  # Also if the session is there: Mosquitto restores none of its shared subscriptions.
+            self._subscribe(connection)
         return deliveries
+
+    def is_news(self, delivery: Delivery) -> bool:
+        """Under 3.1.1 each subscribing brings the retained messages again, to every task."""
+        _, topic, flags, _, _ = delivery
+        if not is_retained(flags):
+            return True
+        if topic in self._retained_topics:
+            return False
+        self._retained_topics.add(topic)
+        return any(topics.matches(filter, topic.decode(errors="replace")) for filter in self._ungreeted)
+
+    def note_greeted(self) -> None:
+        if self._ungreeted:
+            self._save(greeted=(*self.note.greeted, *self._ungreeted))
 
     def follow(self, connection: "Connection", may_prune: bool) -> None:
         """Acts on the broker's answers. With `may_prune`, drops the filters of earlier versions."""
         while connection.answers and self._awaited:
             self._awaited.popleft()(connection.answers.popleft())
         if may_prune and self.is_settled and (stale := set(self.note.filters) - set(self._wanted)):
-            self._save(is_sure=False)
             connection.unsubscribe(sorted(stale))
-            self._awaited.append(lambda _: self._save(filters=self._wanted, is_sure=True))
+            self._save(greeted=tuple(it for it in self.note.greeted if it in self.plan.filters))
+            self._awaited.append(lambda _: self._save(filters=self._wanted))
 
     def remove(self) -> None:
         connection = self.plan.broker.dial(self._client_id, lasting=False)
@@ -111,17 +123,17 @@ class Session:
         finally:
             connection.close()
 
-    def _subscribe(self, connection: "Connection", had: Sequence[str]) -> None:
-        plain = [it for it in self.plan.filters if it not in self._wanted] if self._lane == 0 else []
+    def _subscribe(self, connection: "Connection") -> None:
+        plain = [it for it in self.plan.filters if not topics.is_shared(it) and self._lane == 0]
+        self._ungreeted = [it for it in plain if self.plan.retained and it not in self.note.greeted]
         # A shared subscription brings no retained messages, so a new one has a plain twin for an instant.
-        known = set(map(topics.unshared, had))
-        filters = [*self._wanted, *(it for it in plain if self.plan.retained and it not in known)]
+        filters = dict.fromkeys(self._wanted, False) | dict.fromkeys(self._ungreeted, True)
         self._save(filters=tuple(dict.fromkeys([*self.note.filters, *filters])))
         connection.subscribe(filters)
-        self._awaited.append(partial(self._check, filters))
-        if plain:
-            connection.unsubscribe(plain)
-            self._awaited.append(lambda _: self._confirm(plain))
+        self._awaited.append(partial(self._check, list(filters)))
+        if self.plan.group and (twins := [it for it in plain if it in self.note.filters]):
+            connection.unsubscribe(twins)
+            self._awaited.append(lambda _: self._confirm(twins))
 
     def _check(self, filters: Sequence[str], codes: Sequence[Any]) -> None:
         for filter, code in zip(filters, codes, strict=False):
@@ -132,15 +144,10 @@ class Session:
 
     def _confirm(self, dropped: Sequence[str]) -> None:
         filters = tuple(it for it in self.note.filters if it not in dropped)
-        self._save(
-            broker=str(self.plan.broker),
-            filters=filters,
-            is_sure=set(filters) == set(self._wanted),
-            is_shared=bool(self.plan.group),
-        )
+        self._save(broker=str(self.plan.broker), filters=filters, is_shared=bool(self.plan.group))
 
     def _report_loss(self) -> None:
-        self._save(broker="", filters=(), losses=self.note.losses + 1)
+        self._save(broker="", filters=(), greeted=(), losses=self.note.losses + 1)
         self._context.log.warning(
             "%s has lost the session %r. Messages that it held, or that were published since, may be "
             "missing. Turn its persistence on.",

@@ -85,7 +85,7 @@ class Context:
     shipped_directory: Path | None = None
     """On a pool, that copy. Its path differs from host to host."""
     positions: Positions
-    journal: Journal = None  # type: ignore[assignment]
+    journal: Journal
     log: Logger
     clock: Callable[[], float]
     """Seconds, for intervals. It stands still in a debugger, and is fake in `topology.testing`."""

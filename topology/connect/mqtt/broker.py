@@ -2,6 +2,7 @@
 
 import ssl
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from topology.api.context import Context
@@ -78,7 +79,7 @@ class BrokerUrl:
             name: expand(it, secret=is_secret(name)) for name, it in url.known_options(_OPTIONS).items()
         }
         _check_values(options)
-        files = {name: str(context.launch_directory / options[name]) for name in _FILES if name in options}
+        files = {name: _located(options[name], context) for name in _FILES if name in options}
         return Broker(
             *split_address(expand(url.host + f":{url.port}" * bool(url.port)), scheme.port),
             is_v5=options.get("version") != "3.1.1",
@@ -127,6 +128,12 @@ def _check_values(options: dict[str, str]) -> None:
         or seconds("keepalive", keepalive) > 65535
     ):
         raise BadSetting(f"the URL's keepalive is a whole number of seconds up to 65535, not {keepalive!r}.")
+
+
+def _located(path: str, context: Context) -> str:
+    """On a pool, a file that was shipped with the project is on every host."""
+    shipped = Path(path).expanduser()
+    return str(shipped if shipped.exists() else context.launch_directory / shipped)
 
 
 def _tls(files: dict[str, str]) -> ssl.SSLContext:

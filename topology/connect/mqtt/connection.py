@@ -3,7 +3,7 @@
 import ssl
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from math import inf
 from typing import Any
@@ -22,6 +22,10 @@ from topology.connect.mqtt.client import BufferedClient
 _LOG_IN_SECONDS = 5.0
 _GOODBYE_SECONDS = 1.0
 _FOR_EVER = 0xFFFFFFFF
+_OPTIONS = {
+    True: SubscribeOptions(1, retainHandling=SubscribeOptions.RETAIN_SEND_ON_SUBSCRIBE),
+    False: SubscribeOptions(1, retainHandling=SubscribeOptions.RETAIN_DO_NOT_SEND),
+}
 
 
 class Connection:
@@ -55,10 +59,15 @@ class Connection:
             if time.monotonic() > deadline:
                 raise Unavailable(f"{self.broker} does not answer. {reasons.HANDSHAKE_HINT}")
 
-    def subscribe(self, filters: Sequence[str]) -> None:
-        # Not QoS 2, under which the broker forgets a message before we could store it.
-        how: Any = SubscribeOptions(1, retainHandling=SubscribeOptions.RETAIN_SEND_IF_NEW_SUB)
-        self._client.subscribe([(filter, how if self.broker.is_v5 else 1) for filter in filters])
+    def subscribe(self, filters: Mapping[str, bool]) -> None:
+        """Each has whether its retained messages are wanted, which only MQTT 5 can say.
+
+        It is at QoS 1. At QoS 2 a broker would forget a message before we could store it.
+        """
+        wishes: Any = [
+            (filter, _OPTIONS[retained] if self.broker.is_v5 else 1) for filter, retained in filters.items()
+        ]
+        self._client.subscribe(wishes)
 
     def unsubscribe(self, filters: Sequence[str]) -> None:
         self._client.unsubscribe(list(filters))
