@@ -5,15 +5,16 @@ from collections.abc import Mapping, Sequence
 from topology.api.components import BatchBolt, Outputs
 from topology.api.config import require_count, require_seconds
 from topology.api.context import Context
-from topology.api.errors import BadRecord, BadSetting, GraphError, suggest
+from topology.api.errors import BadRecord, GraphError, suggest
 from topology.api.secrets import redact
 from topology.api.tuples import Batch, Stream
-from topology.connect.settings import REFERENCE, expand
+from topology.connect.settings import expand
+from topology.connect.sql import arguments
+from topology.connect.sql.arguments import Names
 from topology.connect.sql.database import Database
-from topology.connect.sql.dialects import dialect_of
-from topology.connect.sql.tables import fold
+from topology.connect.sql.dialects import DatabaseUrl
+from topology.connect.sql.tables import Role
 from topology.connect.sql.writer import TableWriter
-from topology.connect.url import Url, split_url
 
 
 class SqlInsert(BatchBolt):
@@ -21,6 +22,9 @@ class SqlInsert(BatchBolt):
 
     Fields go to columns of the same name. `columns={"column": "field"}` stores only those that it names.
     A row that the table would refuse or alter becomes a dead letter, and the rest of its batch is stored.
+
+    With `key`, a row replaces the one with the same values in those fields. With `version` too, it does so
+    only if that field is greater. `create` makes a missing table, with types that suit the first batch.
     """
 
     forwards = True
@@ -29,55 +33,50 @@ class SqlInsert(BatchBolt):
         self,
         url: str,
         table: str,
-        columns: Mapping[str, str] | Sequence[str] | None = None,
+        columns: Names | None = None,
+        key: str | Sequence[str] | None = None,
+        create: bool = False,
+        version: str | None = None,
         *,
         batch_size: int | None = None,
         batch_seconds: float | None = None,
     ) -> None:
-        if not isinstance(url, str) or not isinstance(table, str) or not table or "://" in table:
-            raise GraphError(
-                'SqlInsert takes a URL and a table, as in SqlInsert("sqlite:///a.db", "readings").'
-            )
+        arguments.require_url_and_table("SqlInsert", url, table)
+        if not isinstance(create, bool):
+            raise GraphError(f"SqlInsert: create is True or False, not {create!r}.")
         if batch_size is not None:
             require_count("SqlInsert: batch_size", batch_size)
         if batch_seconds is not None:
             require_seconds("SqlInsert: batch_seconds", batch_seconds)
+        self._url = DatabaseUrl("SqlInsert", url)
         self._table = table
-        self._columns = None if columns is None else _checked_columns(columns)
+        self._columns = None if columns is None else arguments.fields_by_column("SqlInsert: columns", columns)
+        self._roles = self._roles_by_column(key, version)
+        self._create = create
         self._chosen_batch = (batch_size, batch_seconds)
         self._writer: TableWriter | None = None
-        try:
-            # A URL that is one reference can be split only where it is filled in.
-            self._url: Url | str = url if REFERENCE.fullmatch(url) else split_url(url)
-            dialect = dialect_of(self._url) if isinstance(self._url, Url) else None
-        except BadSetting as error:
-            raise GraphError(f"SqlInsert: {error}") from None
-        self._size_batches(dialect or BatchBolt)
-        self.writes_local_files = bool(dialect and dialect.is_a_local_file)
+        self._size_batches(self._url.dialect or BatchBolt)
+        self.writes_local_files = self._url.is_a_local_file
 
     def __repr__(self) -> str:
-        return f"SqlInsert({str(self._url)!r}, {self._table!r})"
+        return f"SqlInsert({self._url!r}, {self._table!r})"
 
     def declare_outputs(self, inputs: Sequence[Stream]) -> Outputs:
         for stream in inputs:
             fields = self._fields_by_column(stream)
-            for field in fields.values():
-                if field not in stream.fields:
-                    raise GraphError(
-                        f"columns= names the field {field!r}, which {stream.source!r} does not have. "
-                        f'{suggest(field, stream.fields)} Entries read "column": "field".'
-                    )
-            _require_distinct(list(fields))
+            arguments.require_fields('columns={"column": "field"}', fields.values(), stream)
+            arguments.require_distinct(fields)
+            for column, role in self._roles.items():
+                arguments.require_fields(f"{role}=", [fields.get(column, column)], stream)
         return super().declare_outputs(inputs)
 
     def prepare(self, context: Context) -> None:
         if context.dry_run:
             return
-        url = self._url if isinstance(self._url, Url) else split_url(expand(self._url))
-        dialect = dialect_of(url)
-        self._size_batches(dialect)
+        database = self._url.database(context, creates=self._create)
+        self._size_batches(type(database))
         fields = {stream: self._fields_by_column(stream) for stream in context.inputs}
-        self._writer = TableWriter(dialect(url, context), expand(self._table), fields)
+        self._writer = TableWriter(database, expand(self._table), fields, self._roles)
         self._writer.open()
 
     def execute_batch(self, batch: Batch) -> None:
@@ -90,6 +89,32 @@ class SqlInsert(BatchBolt):
     def cleanup(self) -> None:
         if self._writer:
             self._writer.close()
+
+    def _roles_by_column(self, key: str | Sequence[str] | None, version: str | None) -> dict[str, Role]:
+        if key is None:
+            if version is not None:
+                raise GraphError("SqlInsert: version= compares rows that have the same key, so add key=.")
+            return {}
+        names = [key] if isinstance(key, str) else key
+        if not (isinstance(names, list | tuple) and names and all(isinstance(it, str) for it in names)):
+            raise GraphError(f'SqlInsert: key is like "id" or ["station", "day"], not {key!r}.')
+        roles = {self._column_of(name): Role.KEY for name in names}
+        if version is None:
+            return roles
+        if not isinstance(version, str) or self._column_of(version) in roles:
+            raise GraphError(f"SqlInsert: version names one field that is not in the key, not {version!r}.")
+        return roles | {self._column_of(version): Role.VERSION}
+
+    def _column_of(self, name: str) -> str:
+        """`name` is a field's, or else a column's."""
+        if self._columns is None:
+            return name
+        known = {it: it for it in self._columns} | {field: column for column, field in self._columns.items()}
+        if name not in known:
+            raise GraphError(
+                f"SqlInsert: {name!r} must be stored, but is not in columns=. {suggest(name, known)}"
+            )
+        return known[name]
 
     def _size_batches(self, defaults: type[Database] | type[BatchBolt]) -> None:
         size, seconds = self._chosen_batch
@@ -105,26 +130,3 @@ class SqlInsert(BatchBolt):
             for tup in part:
                 row = ", ".join(f"{column}={tup[field]!r}" for column, field in fields.items())
                 print(redact(f"{self._table}: {row}\n"), end="", flush=True)
-
-
-def _checked_columns(columns: Mapping[str, str] | Sequence[str]) -> dict[str, str]:
-    pairs = []
-    if isinstance(columns, Mapping):
-        pairs = list(columns.items())
-    elif isinstance(columns, list | tuple):
-        pairs = [(name, name) for name in columns]
-    if not pairs or not all(isinstance(name, str) and name for pair in pairs for name in pair):
-        raise GraphError(f'SqlInsert: columns is like {{"column": "field"}} or ["field"], not {columns!r}.')
-    _require_distinct([column for column, _ in pairs])
-    return dict(pairs)
-
-
-def _require_distinct(columns: Sequence[str]) -> None:
-    seen: dict[str, str] = {}
-    for column in columns:
-        if fold(column) in seen:
-            raise GraphError(
-                f"{seen[fold(column)]!r} and {column!r} are one column to a database, which ignores case. "
-                'Give each field its own with columns={"column": "field"}.'
-            )
-        seen[fold(column)] = column

@@ -1,8 +1,9 @@
 import os
+from contextlib import closing
 
 import pytest
 
-from tests.sinks.databases import PostgresSchema, SqliteFile, VerticaSchema
+from tests.sinks.databases import DuckDbFile, PostgresSchema, SqliteFile, VerticaSchema
 from tests.support.vertica import VerticaStandIn
 
 REAL_VERTICA = os.environ.get("TOPOLOGY_TEST_VERTICA_URL")
@@ -22,6 +23,12 @@ def sqlite(tmp_path):
 
 
 @pytest.fixture
+def duck(tmp_path):
+    with closing(DuckDbFile(tmp_path / "test.duckdb")) as file:
+        yield file
+
+
+@pytest.fixture
 def stand_in():
     with VerticaStandIn() as server:
         yield server
@@ -33,7 +40,9 @@ def postgresql(postgres):
         yield schema
 
 
-@pytest.fixture(params=["sqlite", "postgresql", "stand-in", pytest.param("vertica", marks=NEEDS_VERTICA)])
+@pytest.fixture(
+    params=["sqlite", "duck", "postgresql", "stand-in", pytest.param("vertica", marks=NEEDS_VERTICA)]
+)
 def database(request):
     if request.param not in ("stand-in", "vertica"):
         yield request.getfixturevalue(request.param)

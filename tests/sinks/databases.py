@@ -2,16 +2,23 @@
 
 import re
 import sqlite3
+import traceback
 from contextlib import closing
 from uuid import uuid4
 
+import duckdb
 import psycopg
+import pytest
 import vertica_python
 
+from bolts.sinks.sql import SqlInsert
+from local_cluster import LocalCluster
 from spouts import IterableSpout
-from topology import Config, TopologyBuilder
+from topology import Config, TopologyBuilder, TopologyFailed
+from topology.connect.sql.duckdb.session import CONFIG
 from topology.connect.sql.vertica.options import driver_options
 from topology.connect.url import split_url
+from topology.testing import run_bolt
 
 
 class SqliteFile:
@@ -34,6 +41,35 @@ class SqliteFile:
     def run(self, sql):
         with closing(sqlite3.connect(self.path, isolation_level=None)) as connection:
             return connection.execute(sql).fetchall()
+
+
+class DuckDbFile:
+    name = "duckdb"
+    schema = "main"
+    primary_key = "PRIMARY KEY"
+    generated_key = "INT GENERATED ALWAYS AS (id + 1)"
+
+    def __init__(self, path):
+        self.path = path
+        self.url = f"duckdb:///{path}"
+        self._connection = None
+
+    def create(self, columns, name="t"):
+        self.run(f"CREATE TABLE {quoted(name)} ({re.sub(r'VARBINARY(.[0-9]+.)?', 'BLOB', columns)})")
+        return f"main.{name}"
+
+    def rows(self, name="t"):
+        return self.run(f"SELECT * FROM {quoted(name)}")
+
+    def run(self, sql):
+        """The file stays open until `close`, since opening it takes longer than most tests."""
+        self._connection = self._connection or duckdb.connect(self.path, config=CONFIG)
+        return self._connection.execute(sql).fetchall()
+
+    def close(self):
+        if self._connection:
+            self._connection.close()
+            self._connection = None
 
 
 class PostgresSchema:
@@ -111,6 +147,20 @@ def job(sink, rows, fields=("id",), parallelism=1, **config):
 
 def numbered(count):
     return [(n,) for n in range(count)]
+
+
+def store(database, rows, table="t", **options):
+    """Runs a new sink over some dicts. Returns the dead letters' reasons by their rows' positions."""
+    result = run_bolt(SqlInsert(database.url, f"{database.schema}.{table}", **options), rows)
+    assert len(result.emitted) + len(result.dead_letters) == len(rows)
+    return {int(letter.position): letter.reason for letter in result.dead_letters}
+
+
+def failure(sink):
+    """The message with which a sink stops a job."""
+    with pytest.raises(TopologyFailed) as caught:
+        LocalCluster().run(job(sink, numbered(1)), timeout=30)
+    return "".join(traceback.format_exception(caught.value))
 
 
 def reasons(result):

@@ -10,7 +10,7 @@ import pytest
 from bolts.sinks.sql import SqlInsert
 from local_cluster import LocalCluster
 from spouts import IterableSpout
-from tests.sinks.databases import job, numbered, reasons
+from tests.sinks.databases import job, numbered, reasons, store
 from topology import TopologyBuilder, TopologyFailed
 from topology.testing import run_bolt
 
@@ -104,7 +104,7 @@ def test_floats(database):
 
 
 def test_nan_does_not_become_null(database):
-    stored, why = load(database, "FLOAT", [1.5, float("nan")])
+    stored, why = load(database, "DOUBLE PRECISION", [1.5, float("nan")])
     if database.name != "sqlite":
         assert str(stored[1]) == "nan"
     else:
@@ -194,6 +194,14 @@ def test_rows_that_break_a_constraint_are_set_aside(database):
     why = reasons(result)
     assert sorted(why) == [1, 2, 3]
     assert "check" in why[2].lower() and all("(k)" in why[n] or "t.k" in why[n] for n in (1, 3))
+
+
+@pytest.mark.parametrize("options", [{}, {"key": "id"}], ids=["insert", "upsert"])
+def test_one_bad_row_in_a_hundred_leaves_the_rest_stored(database, options):
+    database.create(f"id INT {database.primary_key}, v INT CHECK (v >= 0)")
+    rows = [{"id": n, "v": {50: -1, 150: "x"}.get(n % 200, n)} for n in range(2000)]
+    assert sorted(store(database, rows, **options)) == list(range(50, 2000, 100))
+    assert sorted(database.rows()) == [(n, n) for n in range(2000) if n % 100 != 50]
 
 
 def test_several_tasks_write_to_one_table(database):

@@ -11,9 +11,10 @@ import trustme
 
 from bolts.sinks.sql import SqlInsert
 from local_cluster import LocalCluster
+from tests.sinks import databases
 from tests.sinks.databases import job, numbered
 from tests.support.vertica import VerticaStandIn
-from topology import GraphError, TopologyFailed
+from topology import GraphError
 from topology.testing import run_bolt
 
 SQLITE = "sqlite:///unused.db"
@@ -27,9 +28,7 @@ def stores(server, url):
 
 
 def failure(url):
-    with pytest.raises(TopologyFailed) as caught:
-        LocalCluster().run(job(SqlInsert(url, "t"), numbered(1)), timeout=30)
-    return "".join(traceback.format_exception(caught.value))
+    return databases.failure(SqlInsert(url, "t"))
 
 
 @pytest.mark.parametrize(
@@ -46,6 +45,14 @@ def failure(url):
         ([SQLITE, "t", "id"], "columns is like"),
         ([SQLITE, "t", {}], "columns is like"),
         ([SQLITE, "t", {"id": "a", "ID": "b"}], "one column"),
+        (["duckdb:///:memory:", "t"], "needs a file"),
+        (["postgresql://127.0.0.1/db?sslmod=require", "t"], "Did you mean 'sslmode'"),
+        ([SQLITE, "t", None, []], "key is like"),
+        ([SQLITE, "t", None, True], "key is like"),
+        ([SQLITE, "t", ["a"], "id"], "not in columns="),
+        ([SQLITE, "t", None, "id", "seen"], "create is True or False"),
+        ([SQLITE, "t", None, None, False, "seen"], "add key="),
+        ([SQLITE, "t", None, "id", False, "id"], "not in the key"),
     ],
 )
 def test_wrong_arguments_are_refused_at_once(arguments, message):
@@ -58,6 +65,8 @@ def test_wrong_fields_are_refused_when_the_topology_is_built():
         job(SqlInsert(SQLITE, "t", {"id": "valeu"}), [], ["value"])
     with pytest.raises(GraphError, match="one column"):
         job(SqlInsert(SQLITE, "t"), [], ["id", "ID"])
+    with pytest.raises(GraphError, match=r"version=.*'sen'.*Did you mean 'seen'"):
+        job(SqlInsert(SQLITE, "t", key="id", version="sen"), [], ["id", "seen"])
 
 
 def test_vertica_gets_large_batches_and_sqlite_quick_ones():
@@ -70,8 +79,9 @@ def test_vertica_gets_large_batches_and_sqlite_quick_ones():
 
 
 def test_the_driver_is_imported_on_use():
-    code = f"import sys, bolts; bolts.SqlInsert({SQLITE!r}, 't'); print('vertica_python' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+    code = f"import sys, bolts; bolts.SqlInsert({SQLITE!r}, 't'); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"vertica_python", "psycopg", "duckdb", "pyarrow"}.intersection(loaded)
 
 
 @pytest.mark.parametrize(

@@ -193,3 +193,19 @@ def test_a_lost_grant_stops_the_job(stand_in, sink):
     stand_in.fail_at("load", "42501", "Permission denied for relation t")
     with pytest.raises(TopologyFailed, match=r"Permission denied.*grants"):
         LocalCluster().run(job(sink, ROWS))
+
+
+def test_a_key_that_the_table_has_twice_is_a_dead_letter(stand_in):
+    stand_in.create_table("t", "id INT, v INT")
+    run_bolt(SqlInsert(stand_in.url, "t"), [{"id": 7, "v": 0}] * 2)
+    why = reasons(run_bolt(SqlInsert(stand_in.url, "t", key="id"), [{"id": n, "v": 1} for n in range(500)]))
+    assert list(why) == [7] and "several rows with this key (id)" in why[7]
+    assert (len(stand_in.rows("t")), stand_in.copies) == (501, 4)
+
+
+@pytest.mark.parametrize("point", ["merge", "before commit", "after commit"])
+def test_an_upsert_that_is_cut_off_repeats_no_row(stand_in, point):
+    stand_in.create_table("t", "id INT")
+    stand_in.drop_at(point)
+    assert run_bolt(SqlInsert(stand_in.url, "t", key="id"), [{"id": n} for n in range(10)]).emitted == ROWS
+    assert stand_in.rows("t") == ROWS

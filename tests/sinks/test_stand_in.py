@@ -83,3 +83,44 @@ def test_copy_and_ddl_commit_unless_told_not_to(stand_in, cursor):
 def test_a_wrong_password_looks_like_a_lost_connection(stand_in):
     with pytest.raises(errors.ConnectionError, match="Invalid username or password"):
         vertica_python.connect(dsn=stand_in.url, password="wrong")
+
+
+MERGE = (
+    "MERGE INTO t AS old USING s AS new ON old.id = new.id WHEN MATCHED THEN UPDATE SET v = new.v "
+    "WHEN NOT MATCHED THEN INSERT (id, v) VALUES (new.id, new.v)"
+)
+
+
+@pytest.fixture
+def merge(stand_in, cursor):
+    stand_in.create_table("t", "id INT, v INT")
+    cursor.execute("CREATE LOCAL TEMPORARY TABLE s (id INT, v INT)")
+
+    def run(data, staging="NO COMMIT"):
+        cursor.copy(f"COPY s FROM STDIN {staging}", data)
+        cursor.execute(MERGE).fetchall()
+        cursor.connection.commit()
+        return stand_in.rows("t")
+
+    return run
+
+
+def test_merge_inserts_repeated_keys_and_fails_on_them_later(merge):
+    assert merge("1|1\n1|2\n") == [(1, 1), (1, 2)]
+    with pytest.raises(errors.QueryError, match="Duplicate MERGE key"):
+        merge("1|3\n")
+
+
+def test_merge_fails_on_repeated_keys_that_match(merge):
+    merge("1|1\n")
+    with pytest.raises(errors.QueryError, match="Duplicate MERGE key"):
+        merge("1|2\n1|3\n")
+
+
+def test_merge_never_matches_a_null_key(merge):
+    merge("1|1\n|1\n")
+    assert merge("1|2\n|2\n") == [(None, 1), (1, 2), (None, 2)]
+
+
+def test_a_commit_empties_a_temporary_table(merge):
+    assert merge("1|1\n", staging="") == []

@@ -43,10 +43,8 @@ class Copy:
     def parse(self, data):
         """Returns the accepted rows, and each reject's number, line and reason."""
         rows, rejects = [], []
-        blank = [it.type.parse(it.default.strip("'")) if it.default else None for it in self.table.columns]
-        identities = [at for at, it in enumerate(self.table.columns) if it.identity]
         for number, line in enumerate(_lines(data.decode()), 1):
-            row = blank.copy()
+            row = new_row(self.table)
             try:
                 self._fill(row, self._split(line))
             except ValueError as reason:
@@ -56,8 +54,6 @@ class Copy:
                     ) from None
                 rejects.append((number, line, str(reason)))
                 continue
-            for at in identities:
-                row[at] = next(_IDENTITIES)
             rows.append(tuple(row))
         return rows, rejects
 
@@ -111,6 +107,14 @@ class Copy:
             if isinstance(value, bytes)
             else data[: type.max_bytes].decode(errors="ignore")
         )
+
+
+def new_row(table):
+    """What a row holds in the columns that a statement leaves out."""
+    return [
+        next(_IDENTITIES) if it.identity else it.type.parse(it.default.strip("'")) if it.default else None
+        for it in table.columns
+    ]
 
 
 def enforce_constraints(table, old_rows, new_rows):

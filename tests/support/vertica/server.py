@@ -20,7 +20,7 @@ from tests.support.vertica.wire import (
     text,
 )
 
-_POINTS = ("data", "end of data", "load", "before commit", "after commit")
+_POINTS = ("data", "end of data", "load", "merge", "before commit", "after commit")
 _SHA512, _ACCEPTED = 66048, 0
 
 
@@ -44,6 +44,7 @@ class VerticaStandIn:
         self.max_containers = 1024
         self.allows_temporary_tables = True
         self.connections = 0
+        self.statements = []
         self.copies = 0
         """COPY statements, whatever came of them."""
         self.commits = 0
@@ -67,7 +68,11 @@ class VerticaStandIn:
         return f"vertica://{login}@127.0.0.1:{self.port}/{self.database}?tlsmode=disable"
 
     def create_table(self, name, columns):
-        self.tables.append(declare(*_split(name), columns))
+        table = declare(*_split(name), columns)
+        with self.lock:
+            if any(_folded_name(it) == _folded_name(table) for it in self.tables):
+                raise SqlError("42710", f'Object "{table.name}" already exists', "ROLLBACK")
+            self.tables.append(table)
 
     def rows(self, table):
         """The committed rows, as tuples, in the order of their loads."""
@@ -124,7 +129,7 @@ class VerticaStandIn:
     def table(self, name, others=()):
         wanted = tuple(map(folded, _split(name)))
         for table in (*self.tables, *others):
-            if (folded(table.schema), folded(table.name)) == wanted:
+            if _folded_name(table) == wanted:
                 return table
         raise SqlError("42V01", f'Relation "{name}" does not exist')
 
@@ -139,9 +144,9 @@ class VerticaStandIn:
                 thread.start()
 
     def _serve(self, wire):
+        session = Session(self, wire)
         try:
             self._log_in(wire)
-            session = Session(self, wire)
             while (message := wire.read())[0] != b"X":
                 if message[0] == b"Q":  # Anything else is left over from a COPY that failed.
                     session.execute(message[1][:-1].decode())
@@ -151,6 +156,7 @@ class VerticaStandIn:
         except OSError:
             pass
         finally:
+            session.transaction.rollback()
             wire.socket.close()
             del self._clients[wire]
 
@@ -180,6 +186,10 @@ class VerticaStandIn:
 def _split(name):
     *schema, table = map(unquoted, re.findall(NAME, name))
     return schema[0] if schema else "public", table
+
+
+def _folded_name(table):
+    return folded(table.schema), folded(table.name)
 
 
 def _drop():

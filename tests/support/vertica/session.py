@@ -4,6 +4,7 @@ import re
 import struct
 
 from tests.support.vertica.copy import Copy, enforce_constraints
+from tests.support.vertica.merge import MERGE, merge
 from tests.support.vertica.queries import query
 from tests.support.vertica.tables import (
     NAME,
@@ -15,6 +16,7 @@ from tests.support.vertica.tables import (
     split_list,
     unquoted,
 )
+from tests.support.vertica.transaction import Transaction, without
 from tests.support.vertica.types import type_named
 from tests.support.vertica.wire import SqlError, text
 
@@ -28,18 +30,20 @@ class Session:
         self.server = server
         self.wire = wire
         self.temporary = []
-        self.uncommitted = []
-        """A table and its new rows, for each load."""
+        self.transaction = Transaction()
 
     def execute(self, sql):
+        self.server.statements.append(sql)
         statements = {
             r"COMMIT": self.commit,
-            r"ROLLBACK": self.uncommitted.clear,
+            r"ROLLBACK": self.transaction.rollback,
             rf"CREATE SCHEMA (?:IF NOT EXISTS )?{NAME}": self._end_transaction,
             rf"DROP SCHEMA (?:IF EXISTS )?({NAME}) CASCADE": self._drop_schema,
             rf"DROP TABLE ({QUALIFIED})": self._drop_table,
             rf"CREATE TABLE ({QUALIFIED}) \((.*)\)": self._create,
-            rf"CREATE LOCAL TEMPORARY TABLE ({NAME}) \((.*)\) ON COMMIT PRESERVE ROWS": self._create_local,
+            rf"CREATE LOCAL TEMPORARY TABLE ({NAME}) \((.*)\)(?: ON COMMIT (\w+) ROWS)?": self._create_local,
+            rf"DELETE FROM ({QUALIFIED})": self._delete,
+            MERGE: self._merge,
             rf"COPY ({QUALIFIED})(?: \((.*)\))? FROM (LOCAL )?STDIN(.*)": self._copy,
             r"SELECT CURRENT_SCHEMA\(\)": lambda: self._select("SELECT 'public'"),
             rf"SELECT (\*|{NAME}(?:, {NAME})*) FROM ({QUALIFIED})": self._select_columns,
@@ -55,9 +59,9 @@ class Session:
                 raise SqlError("42601", f"The stand-in does not know this statement: {sql}")
         except SqlError as error:
             if error.severity == "ROLLBACK":
-                self.uncommitted.clear()
+                self.transaction.rollback()
             self.wire.send_error(error)
-        self.wire.send(b"Z", b"T" if self.uncommitted else b"I")
+        self.wire.send(b"Z", b"T" if self.transaction.changes else b"I")
 
     def commit(self):
         self.server.reach("before commit")
@@ -67,24 +71,43 @@ class Session:
     def _end_transaction(self):
         """DDL commits too."""
         with self.server.lock:
-            for table, rows in self.uncommitted:
-                table.rows += rows
-                table.loads += 1
-                table.containers += 1
-            self.server.commits += any(table.schema != _TEMPORARY for table, _ in self.uncommitted)
-        self.uncommitted.clear()
+            self.server.commits += any(it.schema != _TEMPORARY for it, _, _ in self.transaction.changes)
+            self.transaction.commit()
 
     def _create(self, name, definition):
         self._end_transaction()
         self.server.create_table(name, definition)
 
-    def _create_local(self, name, definition):
+    def _create_local(self, name, definition, on_commit):
         if not self.server.allows_temporary_tables:
             raise SqlError("42501", "Permission denied for schema v_temp_schema")
         if any(folded(it.name) == folded(unquoted(name)) for it in self.temporary):
             raise SqlError("42710", f'Object "{name}" already exists', "ROLLBACK")
         self._end_transaction()
         self.temporary.append(declare(_TEMPORARY, unquoted(name), definition))
+        self.temporary[-1].empties_at_commit = on_commit != "PRESERVE"
+
+    def _delete(self, name):
+        rows = self.transaction.visible(table := self._table(name))
+        self.transaction.changes.append((table, [], rows))
+        self._answer(_COUNT, [[len(rows)]])
+
+    def _merge(self, target_name, target_alias, source_name, source_alias, *clauses):
+        target, source = self._table(target_name), self._table(source_name)
+        self.transaction.lock(target)
+        self.server.reach("merge")
+        self._require_room(target)
+        old, new = self.transaction.visible(target), self.transaction.visible(source)
+        added, removed = merge(target, old, source, new, (target_alias, source_alias), *clauses)
+        self._answer(_COUNT, [[len(added)]])
+        enforce_constraints(target, without(old, removed), added)
+        if added:
+            self.transaction.changes.append((target, added, removed))
+
+    def _require_room(self, table):
+        if table.containers + self.transaction.loads(table) >= self.server.max_containers:
+            message = f"Too many ROS containers exist for the projections of {table.name}"
+            raise SqlError("53000", message, "ROLLBACK")
 
     def _drop_table(self, name):
         self._end_transaction()
@@ -102,19 +125,16 @@ class Session:
         self.server.copies += 1
         rows, rejects = copy.parse(self._receive(local))
         self.server.reach("load")
-        if table.containers + sum(it is table for it, _ in self.uncommitted) >= self.server.max_containers:
-            raise SqlError(
-                "53000", f"Too many ROS containers exist for the projections of {name}", "ROLLBACK"
-            )
+        self._require_room(table)
         if local:
             self.wire.send_rows(_COUNT, [[len(rows)]])
         # After the count, so that a client which stops reading there misses the error.
-        enforce_constraints(table, self._visible(table), rows)
+        enforce_constraints(table, self.transaction.visible(table), rows)
         if rejects_name := copy.options["rejects"]:
             self.temporary.append(declare(_TEMPORARY, unquoted(rejects_name), _REJECTS))
             self.temporary[-1].rows = rejects
         if rows:
-            self.uncommitted.append((table, rows))
+            self.transaction.changes.append((table, rows, []))
         if not copy.options["no_commit"]:
             self.commit()
 
@@ -143,7 +163,7 @@ class Session:
         positions = (
             range(len(table.columns)) if names == "*" else list(map(table.position, split_list(names)))
         )
-        rows = [[row[at] for at in positions] for row in self._visible(table)]
+        rows = [[row[at] for at in positions] for row in self.transaction.visible(table)]
         self._answer([table.columns[at] for at in positions], rows)
 
     def _select(self, sql):
@@ -151,12 +171,11 @@ class Session:
         tables = [
             self._table(name) for name in re.findall(rf"\b(?:FROM|JOIN) ({QUALIFIED})", unquoted_sql, re.I)
         ]
-        names, rows = query(sql, {table: self._visible(table) for table in tables})
+        names, rows = query(sql, {table: self.transaction.visible(table) for table in tables})
         known = {column.name: column for table in tables for column in table.columns}
         computed = [type_named("int" if "COUNT(" in name.upper() else "varchar") for name in names]
-        self._answer(
-            [known.get(name, Column(name, it)) for name, it in zip(names, computed, strict=True)], rows
-        )
+        columns = [known.get(name, Column(name, it)) for name, it in zip(names, computed, strict=True)]
+        self._answer(columns, [list(map(_restored, columns, row)) for row in rows])
 
     def _answer(self, columns, rows):
         self.wire.send_header(columns)
@@ -169,5 +188,7 @@ class Session:
         system = catalog(self.server.tables) if name.startswith("v_catalog.") else []
         return self.server.table(name, system)
 
-    def _visible(self, table):
-        return table.rows + [row for it, rows in self.uncommitted if it is table for row in rows]
+
+def _restored(column, value):
+    """A decimal went to the scratch database as a float."""
+    return column.type.parse(repr(value)) if isinstance(value, float) else value

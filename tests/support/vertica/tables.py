@@ -1,6 +1,7 @@
 """Tables, as CREATE TABLE declares them, and the catalog's view of them."""
 
 import re
+import threading
 from dataclasses import dataclass, field
 
 from tests.support.vertica.types import Type, type_named
@@ -60,6 +61,9 @@ class Table:
     """Those that are committed."""
     loads: int = 0
     containers: int = 0
+    empties_at_commit: bool = False
+    exclusive: threading.Lock = field(default_factory=threading.Lock)
+    """Held from a MERGE to the end of its transaction."""
 
     def position(self, name):
         for at, column in enumerate(self.columns):

@@ -1,1 +1,1 @@
-"""Writing rows to SQL tables. `writer` holds the logic, and each database is a dialect of `database`."""
+"""SQL tables. `writer` and `reader` hold the logic, and each database is a dialect of `database`."""

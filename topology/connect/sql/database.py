@@ -1,13 +1,20 @@
-"""What a database must offer for rows to be written to it."""
+"""What a database must offer for rows to be written to it and read from it."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import ClassVar
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
 
 from topology.api.context import Context
-from topology.api.errors import BadRecord
-from topology.connect.sql.tables import Load, Refusals, TableColumn, TableName
+from topology.api.errors import BadRecord, BadSetting
+from topology.connect.sql import kinds, statements
+from topology.connect.sql.tables import Load, Refusals, TableColumn, TableName, quote
 from topology.connect.url import Url
+
+ZONED = "a datetime with a zone"
+
+_NUMBERS = (kinds.Integer, kinds.Float, kinds.Float32, kinds.Numeric, kinds.AnyNumeric)
+_TIMES = (kinds.Timestamp, kinds.Date, kinds.Time)
 
 
 class Refused(BadRecord):
@@ -29,16 +36,32 @@ class Database(ABC):
     batch_seconds: ClassVar[float]
     max_uncommitted_loads: ClassVar[int | None] = None
     is_a_local_file: ClassVar[bool] = False
+    has_schemas: ClassVar[bool] = True
+    max_name_bytes: ClassVar[float] = float("inf")
+    column_types: ClassVar[Mapping[object, Sequence[str]]]
+    """Types for a new column by its values' class, the best first. `object` is for mixed or no values."""
 
-    def __init__(self, url: Url, context: Context) -> None:
+    catalog = ""
+    """What stands before the schema in a table's full name, if anything must."""
+
+    def __init__(self, url: Url, context: Context, *, creates: bool = False) -> None:
         self._url = url
-        self._log = context.log
-        self._launch_directory = context.launch_directory
+        self._context = context
+        self.log = context.log
+        self.creates = creates
 
     @staticmethod
     @abstractmethod
     def check(url: Url) -> None:
         """Refuses what is wrong with a URL whatever its references hold."""
+
+    @staticmethod
+    @abstractmethod
+    def kind_of(type: str) -> kinds.Kind: ...
+
+    def version_kind(self, column: TableColumn) -> kinds.Kind | None:
+        """A kind under which Python and the database put the column's values in the same order, if any."""
+        return column.kind if isinstance(column.kind, _NUMBERS + _TIMES) else None
 
     @abstractmethod
     def connect(self) -> None: ...
@@ -54,13 +77,46 @@ class Database(ABC):
     @abstractmethod
     def tables(self) -> Sequence[TableName]: ...
 
+    def views(self) -> Sequence[TableName]:
+        return []
+
     @abstractmethod
     def columns(self, table: TableName) -> Sequence[TableColumn]: ...
+
+    @abstractmethod
+    def query(self, sql: str) -> list[Any]: ...
+
+    def define(self, sql: str) -> None:
+        """Runs and commits DDL."""
+        self.query(sql)
+
+    def prepare_to_upsert(self, load: Load) -> None:
+        """Called with an empty load of each shape, while no transaction is open."""
+        nothing = f"SELECT {load.column_list} FROM {load.table.quoted} WHERE false"
+        try:
+            self.query(f"EXPLAIN {statements.insert(load, nothing)}")
+        except BadSetting as error:
+            if not re.search("ON CONFLICT (specification|clause)|conflict target", str(error)):
+                raise
+            key = ", ".join(map(quote, load.key))
+            raise BadSetting(
+                f"key= needs a primary key or unique index on exactly ({key}), and {load.table} has none. "
+                f"Add one: CREATE UNIQUE INDEX {quote(load.table.name + '_key')} "
+                f"ON {quote(load.table.schema if self.has_schemas else '', load.table.name)} ({key})"
+            ) from None
+
+    def prepare_to_select(self, keys: Load) -> None:  # noqa: B027
+        """Called with no keys, before the first `select` of a connection."""
+
+    @abstractmethod
+    def select(self, keys: Load, columns: Sequence[TableColumn], limit: int) -> list[Any]:
+        """Up to `limit` rows, each with its key's place first. It may raise `Refused`."""
 
     @abstractmethod
     def insert(self, load: Load) -> None:
         """Adds every row to the transaction, or adds none and raises `Refused`.
 
+        If the load has a key, no two of its rows share one, and each replaces an older row with that key.
         A refusal may also undo the transaction's earlier loads.
         """
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
+from operator import ne
 from types import NoneType
 from typing import Any
 
@@ -43,12 +44,15 @@ def fit_batch(batch: Batch, table: TableName, feeds: Mapping[Stream, Feeds]) -> 
 def fit_column(column: TableColumn, values: Column) -> tuple[Column, dict[int, str]]:
     types = set(map(type, values))
     fitted = _fit_all(column, values, types)
-    if fitted is not None:
+    if fitted is not None and not (column.role and float in types and any(map(ne, fitted, fitted))):
         return fitted, {}
 
     def fit(value: Any) -> Any:
+        fitted = None if value is None else column.kind.fit(value)
+        if column.role and (value is None or fitted != fitted):  # Only NaN differs from itself.
+            raise Misfit(f"cannot be a {column.role}")
         if value is not None:
-            return column.kind.fit(value)
+            return fitted
         if not column.nullable:
             raise Misfit("is not allowed, since the column is NOT NULL")
         return None

@@ -3,13 +3,17 @@
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import date, datetime
 from typing import Any
 
 from topology.api.errors import BadSetting, Unavailable
+from topology.api.tuples import Column
 from topology.connect.settings import expand
-from topology.connect.sql.database import Database, Refused
-from topology.connect.sql.sqlite_kinds import kind_of
-from topology.connect.sql.tables import Load, TableColumn, TableName, quote
+from topology.connect.sql import files, statements
+from topology.connect.sql.database import ZONED, Database, Refused
+from topology.connect.sql.kinds import Kind
+from topology.connect.sql.sqlite_kinds import UtcText, kind_of, version_kind_of
+from topology.connect.sql.tables import Load, TableColumn, TableName
 from topology.connect.url import Url, seconds
 
 # sqlite3 gives up the GIL at each step, and a busy thread keeps it for 5 ms. executemany steps once per
@@ -27,28 +31,36 @@ class Sqlite(Database):
     batch_size = 10_000
     batch_seconds = 0.2
     is_a_local_file = True
+    has_schemas = False
+    column_types = {
+        bool: ["BOOLEAN"],
+        int: ["INTEGER", "TEXT"],
+        float: ["REAL"],
+        str: ["TEXT"],
+        bytes: ["BLOB"],
+        datetime: ["DATETIME"],
+        ZONED: ["DATETIME"],
+        date: ["DATE"],
+        object: [""],  # With no type, each value keeps its own.
+    }
+    kind_of = staticmethod(kind_of)
 
     _connection: sqlite3.Connection | None = None
 
     @staticmethod
     def check(url: Url) -> None:
-        if url.host or url.path in ("", ":memory:"):
-            raise BadSetting(
-                "SQLite needs a file, as in sqlite:///relative.db or sqlite:////absolute/path.db."
-            )
+        files.require_file_url(url, "SQLite")
         url.known_options(["timeout"])
 
+    def version_kind(self, column: TableColumn) -> Kind | None:
+        return version_kind_of(column.type)
+
     def connect(self) -> None:
-        self._path = self._launch_directory / expand(self._url.path)
-        if not self._path.is_file():
-            raise BadSetting(
-                f"there is no SQLite file {self._path}. Create it with its table, or correct the URL: "
-                "an absolute path comes after four slashes."
-            )
+        self._path = files.locate(self._url, "SQLite", self._context.launch_directory, creates=self.creates)
         timeout = seconds("timeout", expand(self._url.options.get("timeout", "5")))
         with self._translating():
             self._connection = sqlite3.connect(
-                f"{self._path.as_uri()}?mode=rw",
+                f"{self._path.as_uri()}?mode={'rwc' if self.creates else 'rw'}",
                 uri=True,
                 timeout=timeout,
                 isolation_level=None,
@@ -64,11 +76,15 @@ class Sqlite(Database):
         return ["main"]
 
     def tables(self) -> Sequence[TableName]:
-        rows = self._query("SELECT name FROM sqlite_master WHERE type = 'table'")
+        rows = self.query("SELECT name FROM sqlite_master WHERE type = 'table'")
+        return [TableName("main", name) for (name,) in rows]
+
+    def views(self) -> Sequence[TableName]:
+        rows = self.query("SELECT name FROM sqlite_master WHERE type = 'view'")
         return [TableName("main", name) for (name,) in rows]
 
     def columns(self, table: TableName) -> Sequence[TableColumn]:
-        rows = self._query(
+        rows = self.query(
             'SELECT name, type, "notnull", dflt_value, pk, hidden FROM pragma_table_xinfo(?)', table.name
         )
         keys = [(name, type.upper()) for name, type, _, _, in_key, _ in rows if in_key]
@@ -84,24 +100,32 @@ class Sqlite(Database):
             for name, type, not_null, default, _, hidden in rows
         ]
 
+    def select(self, keys: Load, columns: Sequence[TableColumn], limit: int) -> list[Any]:
+        source, values = _values([keys.places, *keys.values])
+        wanted = [statements.stored(column.name) for column in columns]
+        join = statements.select(keys, "topology_keys", wanted, limit)
+        return self.query(
+            f"WITH topology_keys ({statements.PLACE}, {keys.column_list}) AS ({source}) {join}", *values
+        )
+
     def insert(self, load: Load) -> None:
         if not self._open.in_transaction:
-            self._query("BEGIN IMMEDIATE")
+            self.query("BEGIN IMMEDIATE")
         # A table's ON CONFLICT clause or trigger may keep a part of a statement, or undo everything.
-        self._query("SAVEPOINT load")
+        self.query("SAVEPOINT load")
         try:
             with self._translating():
                 added = sum(self._open.execute(*each).rowcount for each in self._statements(load))
-            if added != len(load):
+            if added != len(load) and load.writes_every_row:
                 raise Refused(
                     "SQLite skipped the row, as the table's ON CONFLICT IGNORE or a trigger told it to."
                 )
         except Refused:
             if self._open.in_transaction:
-                self._query("ROLLBACK TO load")
-                self._query("RELEASE load")
+                self.query("ROLLBACK TO load")
+                self.query("RELEASE load")
             raise
-        self._query("RELEASE load")
+        self.query("RELEASE load")
 
     def commit(self) -> None:
         with self._translating(committing=True):
@@ -113,17 +137,13 @@ class Sqlite(Database):
 
     def _statements(self, load: Load) -> Iterator[tuple[str, list[Any]]]:
         width = len(load.columns)
-        head = f"INSERT INTO {load.table.quoted} ({', '.join(quote(it.name) for it in load.columns)}) VALUES "
-        row = f"({','.join('?' * width)})"
         step = min(_VALUES_PER_STATEMENT, self._open.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER)) // width
         first = 0
         while left := len(load) - first:
             # Compiling a large statement costs more than running it, so there are few sizes, all cached.
             count = min(step, left if left < 64 else 1 << left.bit_length() - 1)
-            values: list[Any] = [None] * (count * width)
-            for at, column in enumerate(load.values):
-                values[at::width] = column[first : first + count]
-            yield head + ",".join([row] * count), values
+            source, values = _values([column[first : first + count] for column in load.values])
+            yield _insert(load, source), values
             first += count
 
     @property
@@ -131,7 +151,7 @@ class Sqlite(Database):
         assert self._connection
         return self._connection
 
-    def _query(self, sql: str, *values: Any) -> list[Any]:
+    def query(self, sql: str, *values: Any) -> list[Any]:
         with self._translating():
             return self._open.execute(sql, values).fetchall()
 
@@ -147,3 +167,21 @@ class Sqlite(Database):
                 clean = code in _CLEAN_OUTAGES or not committing
                 raise Unavailable(f"SQLite file {self._path}: {error}.", nothing_written=clean) from None
             raise BadSetting(f"the SQLite file {self._path} cannot be used: {error}.") from None
+
+
+def _values(columns: Sequence[Column]) -> tuple[str, list[Any]]:
+    """A VALUES clause and its parameters."""
+    width, count = len(columns), len(columns[0])
+    values: list[Any] = [None] * (count * width)
+    for at, column in enumerate(columns):
+        values[at::width] = column
+    return "VALUES " + ",".join([f"({','.join('?' * width)})"] * count), values
+
+
+def _insert(load: Load, source: str) -> str:
+    if not load.key:
+        return statements.insert(load, source)
+    # julianday reads the times that others have stored in any zone, but only to the millisecond.
+    order = "(julianday({0}), {0})" if any(isinstance(it.kind, UtcText) for it in load.columns) else "{0}"
+    # An upsert's count cannot tell an older row from one that ON CONFLICT IGNORE skipped, so overrule that.
+    return statements.insert(load, source, verb="INSERT OR ABORT", order=order.format)

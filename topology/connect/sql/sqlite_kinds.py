@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from topology.connect.sql.kinds import Binary, Boolean, Float, Integer, Kind, Misfit, Text
+from topology.connect.sql.kinds import Binary, Boolean, Float, Integer, Kind, Misfit, Text, Timestamp
 from topology.connect.sql.kinds.numbers import MAX_INTEGER, exact_number
 
 _REAL = Float(holds_nan=False)
@@ -62,6 +62,14 @@ class UnknownType(Kind):
         return Untyped().fit_all(values, of_type)
 
 
+@dataclass(frozen=True)
+class UtcText(Kind):
+    """Times that are versions. In one zone and one form, they sort as text."""
+
+    def fit(self, value: Any) -> str:
+        return str(Timestamp(zoned=True).fit(value))
+
+
 # SQLite's rules of affinity, in its order, and then the names that say more than their affinity.
 _KINDS: list[tuple[str, Kind]] = [
     ("INT", Integer()),
@@ -74,5 +82,17 @@ _KINDS: list[tuple[str, Kind]] = [
 ]
 
 
-def kind_of(declared: str) -> Kind:
-    return next((kind for name, kind in _KINDS if re.search(name, declared.upper())), UnknownType())
+def kind_of(type: str) -> Kind:
+    return next((kind for name, kind in _KINDS if re.search(name, type.upper())), UnknownType())
+
+
+def version_kind_of(type: str) -> Kind | None:
+    match kind := kind_of(type):
+        case Integer() | Float() | Number():
+            return kind
+        case Untyped():
+            return Number()
+        case Text() | UnknownType():
+            return UtcText()
+        case _:
+            return None

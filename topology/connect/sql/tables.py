@@ -3,8 +3,9 @@
 import string
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 from topology.api.tuples import Column
 from topology.connect.sql.kinds import Kind
@@ -21,20 +22,28 @@ def fold(name: str) -> str:
 
 
 def quote(*names: str) -> str:
-    return ".".join('"' + name.replace('"', '""') + '"' for name in names)
+    return ".".join('"' + name.replace('"', '""') + '"' for name in names if name)
 
 
 @dataclass(frozen=True)
 class TableName:
     schema: str
     name: str
+    catalog: str = ""
 
     def __str__(self) -> str:
         return f"{self.schema}.{self.name}"
 
     @property
     def quoted(self) -> str:
-        return quote(self.schema, self.name)
+        return quote(self.catalog, self.schema, self.name)
+
+
+class Role(StrEnum):
+    """What a column is to an upsert."""
+
+    KEY = "key"
+    VERSION = "version"
 
 
 @dataclass(frozen=True)
@@ -47,6 +56,11 @@ class TableColumn:
     has_default: bool = False
     generated: bool = False
     """Only the database may fill it."""
+    role: Role | None = None
+
+    @property
+    def definition(self) -> str:
+        return f"{quote(self.name)} {self.type}".rstrip()
 
 
 @dataclass(frozen=True)
@@ -60,12 +74,51 @@ class Load:
     places: Sequence[int]
     """Where each row is in its batch."""
 
+    @classmethod
+    def empty(cls, table: TableName, columns: Sequence[TableColumn]) -> Self:
+        return cls(table, columns, [[] for _ in columns], [])
+
     def __len__(self) -> int:
         return len(self.places)
 
     @property
     def column_list(self) -> str:
         return ", ".join(quote(column.name) for column in self.columns)
+
+    @property
+    def key(self) -> list[str]:
+        return [column.name for column in self.columns if column.role is Role.KEY]
+
+    @property
+    def version(self) -> str | None:
+        return next((column.name for column in self.columns if column.role is Role.VERSION), None)
+
+    @property
+    def replaced(self) -> list[str]:
+        """The columns that an upsert sets in a row that is there already."""
+        return [column.name for column in self.columns if column.role is not Role.KEY]
+
+    @property
+    def writes_every_row(self) -> bool:
+        """Whether a lower count from the database means that it has skipped some."""
+        return bool(self.replaced) and not self.version
+
+    def newest(self) -> Self:
+        """One row for each key: the first with the greatest version, or else the last."""
+        if not self.key:
+            return self
+        keys = list(zip(*self._values_in(Role.KEY), strict=True))
+        order: Sequence[int] = range(len(self))
+        for versions in self._values_in(Role.VERSION):
+            # Backwards and stable, so that the first of equal versions comes last.
+            order = sorted(range(len(self) - 1, -1, -1), key=versions.__getitem__)
+        winners: dict[tuple[Any, ...], int] = {keys[at]: at for at in order}
+        return self if len(winners) == len(self) else self.only(sorted(winners.values()))
+
+    def _values_in(self, role: Role) -> list[Column]:
+        return [
+            values for column, values in zip(self.columns, self.values, strict=True) if column.role is role
+        ]
 
     def split(self, suspect: int | None = None) -> list[Self]:
         """Halves, in order. With a suspect's place: the rows before it, itself, and halves of the rest."""

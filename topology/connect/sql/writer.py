@@ -4,59 +4,85 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from topology.api.tuples import Batch, Stream
+from topology.connect.sql.creating import Undecided, create_table
 from topology.connect.sql.database import Database, Refused
 from topology.connect.sql.fitting import Feeds, fit_batch
-from topology.connect.sql.matching import find_table, match_columns
-from topology.connect.sql.tables import Load, Refusals, TableName
+from topology.connect.sql.matching import find_table, match_columns, table_named
+from topology.connect.sql.tables import Load, Refusals, Role, TableName
 
 
 class TableWriter:
     """Any failure drops the connection, and with it the transaction. The next call connects again."""
 
-    def __init__(self, database: Database, table: str, fields: Mapping[Stream, Mapping[str, str]]) -> None:
-        """`fields` says, for each input, which field feeds which column."""
+    def __init__(
+        self,
+        database: Database,
+        table: str,
+        fields: Mapping[Stream, Mapping[str, str]],
+        roles: Mapping[str, Role],
+    ) -> None:
+        """`fields` says, for each input, which field feeds which column. `roles` make it an upsert."""
         self._database = database
         self._wanted = table
         self._fields = fields
+        self._roles = roles
+        self._is_open = False
         self._table: TableName | None = None
         self._feeds: dict[Stream, Feeds] = {}
 
     def open(self) -> None:
         """Connects and checks the table, so that a wrong setting shows before the first row."""
         with self._connected():
-            pass
+            self._find_table(required=not self._database.creates)
 
     def close(self) -> None:
-        self._table = None
+        self._is_open, self._table, self._feeds = False, None, {}
         self._database.close()
 
     def write(self, batch: Batch) -> Refusals:
-        """When this returns, every row is committed or among the refusals."""
-        with self._connected() as table:
-            loads, misfits = fit_batch(batch, table, self._feeds)
+        """When this returns, every row is committed, superseded by a committed one, or among the refusals."""
+        with self._connected():
+            if not self._table and not self._find_table(required=not self._database.creates):
+                try:
+                    create_table(self._database, self._wanted, batch, self._fields, self._roles)
+                except Undecided as reason:
+                    return dict.fromkeys(range(len(batch)), str(reason))
+                self._find_table(required=True)
+            assert self._table
+            loads, misfits = fit_batch(batch, self._table, self._feeds)
             # A user who sees dead letters widens the column, and expects no restart to be needed.
-            if misfits and self._read_columns(table):
-                loads, misfits = fit_batch(batch, table, self._feeds)
+            if misfits and self._read_columns(self._table):
+                loads, misfits = fit_batch(batch, self._table, self._feeds)
             return misfits | self._store(loads)
 
     @contextmanager
-    def _connected(self) -> Iterator[TableName]:
+    def _connected(self) -> Iterator[None]:
         try:
-            if self._table is None:
+            if not self._is_open:
                 self._database.connect()
-                self._table = find_table(
-                    self._wanted, self._database.tables(), self._database.default_schemas()
-                )
-                self._read_columns(self._table)
-            yield self._table
+                self._is_open = True
+            yield
         except BaseException:
             self.close()
             raise
 
+    def _find_table(self, *, required: bool) -> bool:
+        find = find_table if required else table_named
+        self._table = find(self._wanted, self._database.tables(), self._database.default_schemas())
+        if self._table:
+            self._read_columns(self._table)
+        return self._table is not None
+
     def _read_columns(self, table: TableName) -> bool:
         """Returns whether they have changed."""
         columns, before = self._database.columns(table), self._feeds
-        self._feeds = {stream: match_columns(table, columns, it) for stream, it in self._fields.items()}
+        self._feeds = {
+            stream: match_columns(self._database, table, columns, fields, self._roles)
+            for stream, fields in self._fields.items()
+        }
+        if self._roles:
+            for feeds in set(self._feeds.values()) - set(before.values()):
+                self._database.prepare_to_upsert(Load.empty(table, [column for column, _ in feeds]))
         return self._feeds != before
 
     def _store(self, loads: Sequence[Load]) -> Refusals:
@@ -65,7 +91,8 @@ class TableWriter:
         while loads := [load for load in loads if load]:
             try:
                 for load in loads:
-                    self._database.insert(load)
+                    # The load keeps all its rows, so that an older one steps in if the newest is refused.
+                    self._database.insert(load.newest())
                 self._database.commit()
                 break
             except Refused:
@@ -88,7 +115,7 @@ class TableWriter:
         while untried:
             load = untried.pop()
             try:
-                self._database.insert(load)
+                self._database.insert(load.newest())
             except Refused as refusal:
                 if len(load) == 1:
                     refusals[load.places[0]] = str(refusal)

@@ -1,7 +1,6 @@
-"""Values as PostgreSQL reads them, and COPY's text format."""
+"""Columns of values as PostgreSQL reads them: in COPY's text format, and as arrays for parameters."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from topology.api.tuples import Column
 from topology.connect.sql import kinds
@@ -9,7 +8,8 @@ from topology.connect.sql.delimited import escaped, lines, scalars
 from topology.connect.sql.tables import Load
 
 _NULL = r"\N"
-_ESCAPES = {"\\": r"\\", "\t": r"\t", "\n": r"\n", "\r": r"\r"}
+_COPY_ESCAPES = {"\\": r"\\", "\t": r"\t", "\n": r"\n", "\r": r"\r"}
+_ARRAY_ESCAPES = {"\\": r"\\", '"': r"\""}
 # The server stores one chunk while the next is being written.
 _ROWS_PER_CHUNK = 1000
 
@@ -22,27 +22,29 @@ def chunks(load: Load) -> Iterator[bytes]:
         )
 
 
-def as_text(value: Any) -> str | None:
-    match value:
-        case None:
-            return None
-        case bytes():
-            return rf"\x{value.hex()}"
-        case list():
-            return "{" + ",".join(map(_item, value)) + "}"
-        case _:
-            return str(value)
-
-
-def _item(value: Any) -> str:
-    text = as_text(value)
-    return "NULL" if text is None else '"' + text.replace("\\", r"\\").replace('"', r"\"") + '"'
+def array(kind: kinds.Kind, values: Column) -> str:
+    if not values:
+        return "{}"
+    if (texts := _texts(kind, values)) is None:
+        return "{" + ",".join(scalars(values, "NULL")) + "}"
+    return "{" + ",".join("NULL" if it is None else f'"{it}"' for it in escaped(texts, _ARRAY_ESCAPES)) + "}"
 
 
 def _fields(kind: kinds.Kind, values: Column) -> Column:
-    if isinstance(kind, kinds.Binary | kinds.Array):
-        values = list(map(as_text, values))
-    elif not isinstance(kind, kinds.Text | kinds.Json):
+    if (texts := _texts(kind, values)) is None:
         return scalars(values, _NULL)
-    texts = escaped(values, _ESCAPES)
+    texts = escaped(texts, _COPY_ESCAPES)
     return texts if all(texts) else [_NULL if text is None else text for text in texts]
+
+
+def _texts(kind: kinds.Kind, values: Column) -> Column | None:
+    """None for a kind whose values never need escaping."""
+    match kind:
+        case kinds.Text() | kinds.Json():
+            return values
+        case kinds.Binary():
+            return [None if value is None else rf"\x{value.hex()}" for value in values]
+        case kinds.Array():
+            return [None if value is None else array(kind.item, value) for value in values]
+        case _:
+            return None

@@ -1,20 +1,45 @@
-"""PostgreSQL as a dialect: one COPY for each load, checked against the count that it returns."""
+"""PostgreSQL as a dialect: a load is one COPY, or for an upsert one INSERT that takes an array per column."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date, datetime, time
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
 
-from topology.connect.sql.database import Database, Refused
-from topology.connect.sql.postgres import catalog
+from topology.connect.sql import kinds, statements
+from topology.connect.sql.database import ZONED, Database, Refused
+from topology.connect.sql.postgres import catalog, copy
 from topology.connect.sql.postgres.session import OPTIONS, Session
-from topology.connect.sql.tables import Load, TableColumn, TableName
+from topology.connect.sql.tables import Load, TableColumn, TableName, quote
 from topology.connect.url import Url
 
 # A deferred constraint would fail the commit, where no load can be blamed.
 _BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED; SET CONSTRAINTS ALL IMMEDIATE"
+_PLACE = TableColumn(statements.PLACE_NAME, "bigint", kinds.Integer())
 
 
 class Postgres(Database):
     batch_size = 20_000
     batch_seconds = 0.2
+    max_name_bytes = 63
+    column_types = {
+        bool: ["boolean"],
+        int: ["bigint", "numeric"],
+        float: ["double precision"],
+        Decimal: ["numeric"],
+        str: ["text"],
+        bytes: ["bytea"],
+        datetime: ["timestamp without time zone"],
+        ZONED: ["timestamp with time zone"],
+        date: ["date"],
+        time: ["time without time zone", "text"],
+        UUID: ["uuid"],
+        dict: ["json"],  # jsonb would reorder keys and rewrite numbers.
+        object: ["text"],
+    }
+    kind_of = staticmethod(catalog.kind_of)
 
     _session: Session | None = None
 
@@ -36,14 +61,28 @@ class Postgres(Database):
     def tables(self) -> Sequence[TableName]:
         return catalog.tables(self._open)
 
+    def views(self) -> Sequence[TableName]:
+        return catalog.views(self._open)
+
     def columns(self, table: TableName) -> Sequence[TableColumn]:
         return catalog.columns(self._open, table)
+
+    def query(self, sql: str) -> list[Any]:
+        return self._open.run(sql)
+
+    def select(self, keys: Load, columns: Sequence[TableColumn], limit: int) -> list[Any]:
+        keys_and_places = replace(
+            keys, columns=[_PLACE, *keys.columns], values=[list(keys.places), *keys.values]
+        )
+        source, arrays = _unnested(keys_and_places)
+        return self._open.run(statements.select(keys, f"({source})", map(_readable, columns), limit), *arrays)
 
     def insert(self, load: Load) -> None:
         nested = self._open.in_transaction
         self._open.run("SAVEPOINT load" if nested else _BEGIN)
         try:
-            if self._open.copy(load.table.quoted, load) != len(load):
+            written = self._upsert(load) if load.key else self._open.copy(load)
+            if written != len(load) and load.writes_every_row:
                 raise Refused("PostgreSQL skipped the row, as a trigger told it to.")
         except Refused:
             self._open.run("ROLLBACK TO load; RELEASE load" if nested else "ROLLBACK")
@@ -58,7 +97,42 @@ class Postgres(Database):
         if self._open.in_transaction:
             self._open.run("ROLLBACK")
 
+    def _upsert(self, load: Load) -> int:
+        source, arrays = _unnested(load)
+        # Tasks that all lock rows in one order wait for each other, and do not deadlock.
+        in_order = f"{source} ORDER BY {', '.join(map(quote, load.key))}"
+        return self._open.change(statements.insert(load, in_order), *arrays)
+
     @property
     def _open(self) -> Session:
         assert self._session
         return self._session
+
+
+def _unnested(load: Load) -> tuple[str, list[str]]:
+    """A SELECT that gives the load's rows, and its parameters."""
+    casts = []
+    for at, column in enumerate(load.columns):
+        type = re.sub(r"^bit( varying)?\(\d+\)", "varbit", column.type)  # A cast to bit(n) cuts and pads.
+        casts.append(f"CAST(c{at} AS {type}) AS {quote(column.name)}")
+    numbers = range(len(casts))
+    parameters, names = (
+        ", ".join(f"${at + 1}::text[]" for at in numbers),
+        ", ".join(f"c{at}" for at in numbers),
+    )
+    arrays = [
+        copy.array(column.kind, values) for column, values in zip(load.columns, load.values, strict=True)
+    ]
+    return f"SELECT {', '.join(casts)} FROM unnest({parameters}) AS given ({names})", arrays
+
+
+def _readable(column: TableColumn) -> str:
+    """The driver would turn addresses, ranges and the like into objects that no tuple can hold."""
+    name = statements.stored(column.name)
+    match column.kind:
+        case kinds.Text() | kinds.Unsupported():
+            return f"CAST({name} AS text)"
+        case kinds.Array(item=kinds.Text()):
+            return f"CAST({name} AS text[])"
+        case _:
+            return name

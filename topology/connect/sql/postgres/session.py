@@ -72,15 +72,15 @@ class Session:
             cursor = self._connection.execute(sql, parameters or None)
             return cursor.fetchall() if cursor.description else []
 
-    def change(self, sql: str) -> int:
+    def change(self, sql: str, *parameters: Any) -> int:
         """Returns how many rows were written."""
         with self._translating():
-            return self._connection.execute(sql).rowcount
+            return self._connection.execute(sql, parameters).rowcount
 
-    def copy(self, table: str, load: Load) -> int:
+    def copy(self, load: Load) -> int:
         """Returns how many rows were written."""
         with self._translating(load), self._connection.cursor() as cursor:
-            with cursor.copy(f"COPY {table} ({load.column_list}) FROM STDIN") as stream:
+            with cursor.copy(f"COPY {load.table.quoted} ({load.column_list}) FROM STDIN") as stream:
                 for chunk in copy.chunks(load):
                     stream.write(chunk)
             return cursor.rowcount

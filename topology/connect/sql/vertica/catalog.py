@@ -53,9 +53,9 @@ def enforced_keys(session: Session, table: TableName) -> dict[str, list[str]]:
     return keys
 
 
-def kind_of(data_type: str) -> kinds.Kind:
-    sizes = [int(size) for size in re.findall(r"\d+", data_type)]
-    match data_type.lower().partition("(")[0].strip():
+def kind_of(type: str) -> kinds.Kind:
+    sizes = [int(size) for size in re.findall(r"\d+", type)]
+    match type.lower().partition("(")[0].strip():
         case "int" | "integer":
             return kinds.Integer(lowest=-MAX_INTEGER)  # The one below stands for NULL.
         case "float":
@@ -65,7 +65,7 @@ def kind_of(data_type: str) -> kinds.Kind:
         case "boolean":
             return kinds.Boolean()
         case "char" | "varchar" | "long varchar":
-            return kinds.Text(*sizes)
+            return kinds.Text(sizes[0] if sizes else None)
         case "binary" | "varbinary" | "long varbinary":
             return kinds.Binary(*sizes)
         case "date":

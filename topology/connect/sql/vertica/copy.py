@@ -7,9 +7,6 @@ from topology.connect.sql import kinds
 from topology.connect.sql.delimited import escaped, lines, scalars
 from topology.connect.sql.tables import Load, TableColumn, quote
 
-PLACE = quote("topology place")
-"""A first field, for each row's place in its batch."""
-
 _ESCAPES = {special: "\\" + special for special in "\\|\n'"}
 
 

@@ -1,0 +1,138 @@
+"""SqlInsert against a real PostgreSQL: its silent conversions, its constraints and its failures."""
+
+from datetime import datetime, time, timedelta
+from decimal import Decimal
+
+import psycopg
+import pytest
+
+from bolts.sinks.sql import SqlInsert
+from tests.sinks.contract import live, rows
+from tests.sinks.databases import failure, store
+from tests.sinks.test_sql_contract import TEXTS
+from tests.support.postgres import Postgres
+from tests.support.waiting import wait_until
+from topology.connect.sql.postgres.session import Session
+
+INFINITY = float("inf")
+HOUR = timedelta(hours=1, microseconds=1)
+# A type, values that it stores as they are, and values that it would alter or refuse.
+TYPES = [
+    ("SMALLINT", [-(2**15), 2**15 - 1], [2**15, 1.5]),
+    ("REAL", [0.1, 61.25, INFINITY], [0.1 + 0.2, 2**24 + 1, 1e39, 1e-50]),
+    ("FLOAT8", [5e-324, 1e22, -INFINITY], []),
+    ("NUMERIC", [Decimal("1.000000000000000000000000000000001"), 10**50], ["x", Decimal("1E+999999")]),
+    ("NUMERIC(3,-2)", [1200], [1250, 100_000]),
+    ("CHAR(2)", ["éé"], ["ab ", "abc"]),
+    ("NAME", ["a" * 63], ["a" * 64]),
+    ("TEXT", TEXTS, ["a\0", "\ud800"]),
+    ("BYTEA", [b"", b"\\x00\0\n"], [1]),
+    ("TIMESTAMP(0)", [datetime(1, 1, 1), datetime(9999, 1, 2)], [datetime(2027, 1, 2, 0, 0, 0, 1), "now"]),
+    ("TIME(3)", [time(1, 2, 3, 4000)], [time(1, 2, 3, 4)]),
+    ("INTERVAL", [HOUR, timedelta(days=400)], ["a while"]),
+    ("JSON", [{"a": "\0'\\\t"}, [], 1.5, True], ["plain", "NaN", {"a": INFINITY}]),
+    ("JSONB", [{"a": [None, "é🙂"]}], ['{"a": 1, "a": 2}', {1: 1, "1": 2}, {"a": "\0"}]),
+    ("TEXT[]", [TEXTS, [], [None, "{a,b}"]], ["{a}"]),
+    ("NUMERIC(3,1)[]", [[Decimal("1.5"), None]], [[1.55]]),
+    ("BYTEA[]", [[b'\\"']], []),
+    ("BIT(3)", ["101"], ["1011", "1"]),
+    ("mood", ["fine"], ["other"]),
+    ("small_price", [Decimal("1.5")], [1.55, -1]),
+]
+
+
+@pytest.mark.parametrize("options", [{}, {"key": "id"}], ids=["insert", "upsert"])
+@pytest.mark.parametrize(("type", "kept", "refused"), TYPES, ids=[each[0] for each in TYPES])
+def test_a_value_is_stored_as_it_is_or_not_at_all(postgresql, type, kept, refused, options):
+    postgresql.run("CREATE TYPE mood AS ENUM ('fine'); CREATE DOMAIN price AS NUMERIC(3,1)")
+    postgresql.run("CREATE DOMAIN small_price AS price CHECK (VALUE > 0)")
+    postgresql.create(f"id INT PRIMARY KEY, v {type}")
+    kept = [*kept, None]
+    why = store(postgresql, [{"id": n, "v": v} for n, v in enumerate([*kept, *refused])], **options)
+    assert dict(postgresql.rows()) == dict(enumerate(kept))
+    assert len(why) == len(refused)
+
+
+def test_a_payload_of_json_is_stored_as_json(postgresql):
+    postgresql.create("v JSONB")
+    store(postgresql, [{"v": b'{"a": 0.10000000000000000001}'}, {"v": "null"}])
+    assert postgresql.run("SELECT v::text FROM t") == [('{"a": 0.10000000000000000001}',), ("null",)]
+
+
+@pytest.mark.parametrize("type", ["MONEY", "INTERVAL YEAR", "INTERVAL(0)[]"])
+def test_a_type_that_rounds_by_its_own_rules_stops_the_job(postgresql, type):
+    assert "could alter values" in failure(SqlInsert(postgresql.url, postgresql.create(f"id {type}")))
+
+
+def test_the_exact_spelling_of_a_name_wins(postgresql):
+    postgresql.create("other INT", name="T")
+    postgresql.create('"ID" INT, id INT')
+    store(postgresql, [{"id": 1}])
+    assert postgresql.rows() == [(None, 1)]
+
+
+def test_deferred_constraints_and_triggers_hide_no_row(postgresql):
+    postgresql.run("""
+        CREATE TABLE parent (id INT PRIMARY KEY); INSERT INTO parent VALUES (1), (2), (3);
+        CREATE TABLE t (k INT UNIQUE, id INT REFERENCES parent INITIALLY DEFERRED);
+        CREATE FUNCTION picky() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            IF NEW.id = 2 THEN RETURN NULL; ELSIF NEW.id = 3 THEN RAISE 'not three'; END IF; RETURN NEW;
+        END $$;
+        CREATE TRIGGER picky BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION picky()
+    """)
+    why = store(postgresql, [{"k": k, "id": id} for k, id in [(0, 9), (0, 1), (2, 2), (3, 3), (4, 1)]])
+    assert "foreign key" in why[0] and "skipped" in why[2] and "not three" in why[3]
+    assert postgresql.rows() == [(0, 1), (4, 1)]
+
+
+def test_a_bad_row_costs_few_loads_and_all_take_one_commit(postgresql, monkeypatch):
+    def counted(session, load, copy=Session.copy):
+        loads.append(len(load))
+        return copy(session, load)
+
+    loads = []
+    monkeypatch.setattr(Session, "copy", counted)
+    postgresql.create("id INT UNIQUE")
+    assert len(store(postgresql, [{"id": 0 if n % 100 == 50 else n} for n in range(10_000)])) == 100
+    assert len(loads) <= 500
+    assert postgresql.run("SELECT count(*), count(DISTINCT xmin::text) FROM t") == [(9900, 1)]
+
+
+def test_a_deadlock_is_tried_again(postgresql):
+    postgresql.create("id INT PRIMARY KEY, text TEXT")
+    url = f"{postgresql.url}%20-cdeadlock_timeout%3D500"
+    with (
+        live(SqlInsert(url, "t", key="id"), max_attempts=1) as running,
+        psycopg.connect(postgresql.url) as other,
+    ):
+        other.execute("SET deadlock_timeout = '1min'; INSERT INTO t VALUES (2, 'other')")
+        running.feed(rows(1, 3))
+        wait_until(lambda: postgresql.run("SELECT 1 FROM pg_locks WHERE NOT granted"), "the sink to wait")
+        other.execute("INSERT INTO t VALUES (1, 'other')")  # It returns once the sink has lost.
+        other.commit()
+        running.await_done(3)
+        assert running.job.dead_letters() == []
+    assert sorted(postgresql.rows()) == rows(0, 3)
+
+
+def test_rows_sent_before_during_and_after_a_stop_are_all_stored():
+    with Postgres(tls=False) as server:
+        server.execute("CREATE TABLE t (id INT, text TEXT)")
+        with live(SqlInsert(server.url(), "t"), max_attempts=1) as running:
+            with server.stopped():
+                running.feed(rows(1, 2))
+                running.await_outage()
+                assert f"127.0.0.1:{server.port}" in running.status("sink").outage
+                assert not running.job.status().healthy
+            running.feed(rows(2, 3))
+            running.await_done(3)
+            wait_until(lambda: running.job.status().healthy, "the status to recover")
+        with psycopg.connect(server.url()) as connection:
+            assert connection.execute("SELECT * FROM t ORDER BY id").fetchall() == rows(0, 3)
+        assert "does not support SSL" in failure(SqlInsert(f"{server.url()}?sslmode=require", "t"))
+
+
+def test_wrong_connection_settings_stop_the_job(postgres):
+    assert '"other" does not exist' in failure(SqlInsert(postgres.url("other"), "t"))
+    assert "invalid sslmode" in failure(SqlInsert(f"{postgres.url()}?sslmode=required", "t"))
+    assert "root certificate" in failure(SqlInsert(f"{postgres.url()}?sslrootcert=/absent.pem", "t"))

@@ -1,0 +1,107 @@
+"""Makes a missing table, with the column types that suit a first batch."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from topology.api.errors import BadRecord, BadSetting
+from topology.api.tuples import Batch, Stream
+from topology.connect.sql.database import ZONED, Database
+from topology.connect.sql.fitting import fit_column
+from topology.connect.sql.matching import table_named
+from topology.connect.sql.tables import Role, TableColumn, TableName, fold, quote
+
+
+class Undecided(BadRecord):
+    """No row of the batch has a usable key or version, so none can be stored or give the column its type."""
+
+
+def create_table(
+    database: Database,
+    wanted: str,
+    batch: Batch,
+    fields: Mapping[Stream, Mapping[str, str]],
+    roles: Mapping[str, Role],
+) -> None:
+    """When this returns the table exists, whichever task made it."""
+    samples = _samples(batch, fields)
+    columns = [_column(database, name, values, roles.get(name)) for name, values in samples.items()]
+    table = _new_name(database, wanted)
+    for name in (table.schema, table.name, *samples):
+        if len(name.encode()) > database.max_name_bytes:
+            raise BadSetting(
+                f"the name {name!r} is longer than the database's {database.max_name_bytes} bytes."
+            )
+    parts = [column.definition + (" NOT NULL" if column.role else "") for column in columns]
+    if key := [quote(column.name) for column in columns if column.role is Role.KEY]:
+        parts.append(f"PRIMARY KEY ({', '.join(key)})")
+
+    if table.schema not in database.default_schemas():
+        # It may exist although we may not create one, or another task may be quicker.
+        with suppress(BadSetting, BadRecord):
+            database.define(f"CREATE SCHEMA IF NOT EXISTS {quote(table.catalog, table.schema)}")
+    try:
+        database.define(f"CREATE TABLE {table.quoted} ({', '.join(parts)})")
+    except (BadSetting, BadRecord) as error:
+        if not table_named(wanted, database.tables(), database.default_schemas()):
+            raise BadSetting(f"table {table} cannot be created: {error}") from None
+        return
+    database.log.info("Created table %s (%s).", table, ", ".join(parts))
+    for column in columns:
+        if column.type and not samples[column.name]:
+            database.log.warning("Column %r of %s had only NULLs, so it stores text.", column.name, table)
+
+
+def _samples(batch: Batch, fields: Mapping[Stream, Mapping[str, str]]) -> dict[str, list[Any]]:
+    """The values that are not None, for each column of any input."""
+    values: defaultdict[str, list[Any]] = defaultdict(list)
+    for part in batch.parts:
+        for column, field in fields[part.stream].items():
+            values[fold(column)] += [value for value in part.column(field) if value is not None]
+    names = {fold(column): column for each in fields.values() for column in each}
+    return {name: values[folded] for folded, name in names.items()}
+
+
+def _column(database: Database, name: str, values: Sequence[Any], role: Role | None) -> TableColumn:
+    """Of the types for such values, the first that holds the most of them."""
+    columns = [
+        TableColumn(name, it, database.kind_of(it), role=role) for it in _types(database, values, role)
+    ]
+    if role is Role.VERSION:
+        columns = [replace(it, kind=kind) for it in columns if (kind := database.version_kind(it))]
+    held = [len(values) - len(fit_column(column, values)[1]) for column in columns]
+    if role and not any(held):
+        needed = "a number or a time" if role is Role.VERSION else "a value"
+        raise Undecided(f"Column {name!r} is the {role}, so it needs {needed}.")
+    return columns[held.index(max(held))]
+
+
+def _types(database: Database, values: Sequence[Any], role: Role | None) -> Sequence[str]:
+    known = database.column_types
+    classes = {_class_of(value) for value in values}
+    if len(classes) == 1:
+        types = known.get(classes.pop(), known[str])
+    else:
+        types = [*known[float], *known[object]] if classes == {int, float} else known[object]
+    # A version may come as text, which would put "10" before "9".
+    return [*types, *known[int], *known[float], *known[ZONED]] if role is Role.VERSION else types
+
+
+def _class_of(value: Any) -> object:
+    if isinstance(value, datetime) and value.tzinfo:
+        return ZONED
+    return dict if isinstance(value, list | tuple) else type(value)
+
+
+def _new_name(database: Database, wanted: str) -> TableName:
+    defaults = database.default_schemas()
+    schema, dot, name = wanted.partition(".")
+    known = {fold(it): it for it in (*(table.schema for table in database.tables()), *defaults)}
+    if dot and schema and name and (database.has_schemas or fold(schema) in known):
+        return TableName(known.get(fold(schema), schema), name, database.catalog)
+    if not defaults:
+        raise BadSetting(f"there is no current schema to create {wanted!r} in. Write it as schema.name.")
+    return TableName(defaults[0], wanted, database.catalog)

@@ -1,0 +1,140 @@
+"""DuckDB as a dialect: each load is an Arrow table that one statement reads."""
+
+from collections.abc import Sequence
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+from topology.api.errors import BadSetting
+from topology.connect.sql import files, statements
+from topology.connect.sql.database import ZONED, Database, Refused
+from topology.connect.sql.duckdb import diagnosis, types
+from topology.connect.sql.duckdb.session import ROWS, Session
+from topology.connect.sql.tables import Load, Refusals, TableColumn, TableName, quote
+from topology.connect.url import Url
+
+_HERE = "database_name = current_database() AND NOT internal"
+
+
+class DuckDb(Database):
+    batch_size = 100_000
+    batch_seconds = 0.5
+    is_a_local_file = True
+    column_types = {
+        bool: ["BOOLEAN"],
+        int: ["BIGINT", "HUGEINT", "VARCHAR"],
+        float: ["DOUBLE"],
+        Decimal: ["DECIMAL(38,18)", "VARCHAR"],
+        str: ["VARCHAR"],
+        bytes: ["BLOB"],
+        datetime: ["TIMESTAMP"],
+        ZONED: ["TIMESTAMP WITH TIME ZONE"],
+        date: ["DATE"],
+        time: ["TIME", "VARCHAR"],
+        timedelta: ["INTERVAL"],
+        UUID: ["UUID"],
+        dict: ["JSON"],
+        object: ["VARCHAR"],
+    }
+    kind_of = staticmethod(types.kind_of)
+
+    _session: Session | None = None
+
+    @staticmethod
+    def check(url: Url) -> None:
+        files.require_file_url(url, "DuckDB")
+        url.known_options([])
+
+    def connect(self) -> None:
+        context = self._context
+        if context.config.workers > 1 and context.task_count > 1:
+            raise BadSetting(
+                f"a DuckDB file can be open in one process only, but {context.task_count} tasks would be "
+                f"spread over {context.config.workers} workers. Use parallelism=1, or Config(workers=1)."
+            )
+        self._session = Session(
+            files.locate(self._url, "DuckDB", context.launch_directory, creates=self.creates)
+        )
+        # The file's name is its catalog's, which makes schema.table ambiguous if a schema has it too.
+        [[self.catalog, file]] = self._open.run(
+            f"SELECT database_name, path FROM duckdb_databases() WHERE {_HERE}"
+        )
+        if file is None:  # A CSV or Parquet file opens as a database in memory, which would keep nothing.
+            raise BadSetting(f"{self._url} is a data file, not a DuckDB database.")
+
+    def close(self) -> None:
+        if self._session:
+            self._session.close()
+            self._session = None
+
+    def default_schemas(self) -> Sequence[str]:
+        return ["main"]
+
+    def tables(self) -> Sequence[TableName]:
+        rows = self._open.run(f"SELECT schema_name, table_name FROM duckdb_tables() WHERE {_HERE}")
+        return [TableName(schema, name, self.catalog) for schema, name in rows]
+
+    def views(self) -> Sequence[TableName]:
+        rows = self._open.run(f"SELECT schema_name, view_name FROM duckdb_views() WHERE {_HERE}")
+        return [TableName(schema, name, self.catalog) for schema, name in rows]
+
+    def columns(self, table: TableName) -> Sequence[TableColumn]:
+        rows = self._open.run(
+            "SELECT column_name, data_type, is_nullable, column_default IS NOT NULL, is_generated "
+            f"FROM duckdb_columns() WHERE {_HERE} AND schema_name = ? AND table_name = ? "
+            "ORDER BY column_index",
+            table.schema,
+            table.name,
+        )
+        return [TableColumn(name, type, types.kind_of(type), *traits) for name, type, *traits in rows]
+
+    def query(self, sql: str) -> list[Any]:
+        return self._open.run(sql)
+
+    def define(self, sql: str) -> None:
+        self._open.begin()
+        try:
+            self._open.run(sql)
+        except (BadSetting, Refused):
+            self.rollback()
+            raise
+        self.commit()
+
+    def insert(self, load: Load) -> None:
+        with self._open.holding(types.arrow_table(load)):
+            self._open.begin()
+            try:
+                self._open.run(statements.insert(load, f"SELECT * FROM {ROWS}"))
+            except Refused:
+                self.rollback()  # There are no savepoints.
+                raise
+
+    def find_refused(self, load: Load) -> Refusals:
+        with self._open.holding(types.arrow_table(load, with_places=True)):
+            try:
+                return diagnosis.find_refused(self._open, _stage(load), load)
+            except Refused:  # A function in a CHECK has failed.
+                return {}
+
+    def select(self, keys: Load, columns: Sequence[TableColumn], limit: int) -> list[Any]:
+        wanted = [statements.stored(column.name) for column in columns]
+        with self._open.holding(types.arrow_table(keys, with_places=True)):
+            return self._open.run(statements.select(keys, _stage(keys), wanted, limit))
+
+    def commit(self) -> None:
+        self._open.end("COMMIT")
+
+    def rollback(self) -> None:
+        self._open.end("ROLLBACK")
+
+    @property
+    def _open(self) -> Session:
+        assert self._session
+        return self._session
+
+
+def _stage(load: Load) -> str:
+    """The lent rows, under their columns' names and types."""
+    casts = (f"CAST(c{at} AS {it.type}) AS {quote(it.name)}" for at, it in enumerate(load.columns, 1))
+    return f"(SELECT c0 AS {statements.PLACE}, {', '.join(casts)} FROM {ROWS})"

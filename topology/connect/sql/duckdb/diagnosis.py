@@ -1,0 +1,49 @@
+"""Finds the bad rows of a refused load from the table's constraints."""
+
+from topology.connect.sql.constraints import duplicates, failed_checks
+from topology.connect.sql.duckdb.session import Session
+from topology.connect.sql.statements import PLACE
+from topology.connect.sql.tables import Load, Refusals, quote
+
+_OF_TABLE = "database_name = current_database() AND schema_name = ? AND table_name = ?"
+
+
+def find_refused(session: Session, stage: str, load: Load) -> Refusals:
+    table, fed = load.table, {column.name for column in load.columns}
+    checks, keys = {}, _unique_indexes(session, load)
+    refusals: Refusals = {}
+    for type, name, columns, predicate, parent, parent_columns in session.run(
+        "SELECT constraint_type, constraint_name, constraint_column_names, expression, referenced_table, "
+        f"referenced_column_names FROM duckdb_constraints() WHERE {_OF_TABLE}",
+        table.schema,
+        table.name,
+    ):
+        if not fed.issuperset(columns):
+            continue
+        if type == "CHECK":
+            checks[name] = predicate
+        elif type in ("PRIMARY KEY", "UNIQUE"):
+            keys[name] = columns
+        elif type == "FOREIGN KEY" and parent != table.name:
+            orphans = _orphans(stage, columns, quote(table.catalog, table.schema, parent), parent_columns)
+            reason = f"The row fails the foreign key {name!r}: {parent} has no such row."
+            refusals |= {place: reason for (place,) in session.run(orphans)}
+    refusals |= failed_checks(session.run, stage, load, checks)
+    return duplicates(session.run, stage, load.without(refusals), keys) | refusals
+
+
+def _unique_indexes(session: Session, load: Load) -> dict[str, list[str]]:
+    """The catalog words each as "[a, b]". An expression is no column's name, and so is left to the halves."""
+    rows = session.run(
+        f"SELECT index_name, expressions FROM duckdb_indexes() WHERE is_unique AND {_OF_TABLE}",
+        load.table.schema,
+        load.table.name,
+    )
+    return {name: expressions[1:-1].split(", ") for name, expressions in rows}
+
+
+def _orphans(stage: str, columns: list[str], parent: str, parent_columns: list[str]) -> str:
+    ours = [f"staged.{quote(name)}" for name in columns]
+    same = " AND ".join(f"{it} = parent.{quote(name)}" for it, name in zip(ours, parent_columns, strict=True))
+    present = " AND ".join(f"{it} IS NOT NULL" for it in ours)
+    return f"SELECT {PLACE} FROM {stage} AS staged ANTI JOIN {parent} AS parent ON {same} WHERE {present}"
