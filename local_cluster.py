@@ -140,6 +140,8 @@ class LocalJob:
                 jobs.forget(sql, topology.name)
         if resuming := jobs.resumable(scope, topology.nodes):
             log.warning("%s", jobs.resume_notice(topology.name, resuming))
+        for notice in jobs.stranded_notices(scope, topology.nodes):
+            log.warning("%s", notice)
         return scope
 
     def _supervise(self) -> None:

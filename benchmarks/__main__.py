@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-NAMES = ["throughput", "recovery"]
+NAMES = ["throughput", "recovery", "sql", "mqtt", "amqp"]
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or NAMES:

@@ -76,6 +76,8 @@ class Share:
 class NumberedSpout(Spout):
     """Subclasses write `_read`."""
 
+    thread_bound = False
+
     def open(self, context: Context) -> None:
         self._context = context
         self._earlier: dict[str, list[Bookmark]] = {}

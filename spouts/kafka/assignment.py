@@ -45,6 +45,7 @@ class Assignment:
 
     def _live(self) -> list[Cursor]:
         """A vanished topic keeps its cursors, since a broker that is starting may briefly deny a topic."""
+        self.cursors.catch_up()
         return [cursor for partition, cursor in self.cursors.current.items() if partition in self._existing]
 
     def _begin_new(self, survey: Survey) -> None:

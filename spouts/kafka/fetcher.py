@@ -9,7 +9,7 @@ from typing import Any
 from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 
 from spouts.kafka.offsets import Cursor
-from spouts.kafka.records import Records, track
+from spouts.kafka.records import Layout, Records, track
 from spouts.kafka.subscription import Partition
 from topology.api.errors import BadSetting
 from topology.connect.kafka import ClientSettings, is_refusal
@@ -34,16 +34,13 @@ UNREADABLE = {KafkaError._BAD_MSG, KafkaError._BAD_COMPRESSION, KafkaError._NOT_
 
 
 class Fetcher:
-    def __init__(
-        self, client: ClientSettings, group: str, log: Logger, only_topic: str | None, keep_tombstones: bool
-    ) -> None:
+    def __init__(self, client: ClientSettings, group: str, log: Logger, layout: Layout) -> None:
         self.out_of_range: set[Partition] = set()
         """Partitions that were stopped because their next offset is not in the log."""
         self._consumer = client.connect(Consumer, {**SETTINGS, "group.id": group}, log)
         self._cursors: dict[tuple[str, int], Cursor] = {}
         self._log = log
-        self._only_topic = only_topic
-        self._keep_tombstones = keep_tombstones
+        self._layout = layout
 
     @property
     def partitions(self) -> set[Partition]:
@@ -71,9 +68,7 @@ class Fetcher:
         notices: list[Message] = []
         if any(errors := list(map(Message.error, messages))):
             notices, messages = list(compress(messages, errors)), list(compress(messages, map(not_, errors)))
-        records = (
-            track(messages, self._cursors, self._only_topic, self._keep_tombstones) if messages else None
-        )
+        records = track(messages, self._cursors, self._layout) if messages else None
         for notice in notices:
             self._heed(notice)
         return records

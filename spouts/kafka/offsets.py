@@ -38,6 +38,7 @@ class Cursors:
     def __init__(self) -> None:
         self.current: dict[Partition, Cursor] = {}
         self._all: list[Cursor] = []
+        self._finished: list[Offsets] = []
 
     def begin(self, partition: Partition, start: int) -> Cursor:
         """Replaces any earlier cursor of the partition, whose late acks then count for nothing."""
@@ -48,7 +49,12 @@ class Cursors:
         return cursor
 
     def finished(self, ids: ArrayLike) -> None:
-        remaining: Offsets = np.sort(np.asarray(ids, np.int64), kind="stable")
+        """Counts from the next `catch_up`. Acks come scattered, and together they mostly make whole runs."""
+        self._finished.append(np.asarray(ids, np.int64))
+
+    def catch_up(self) -> None:
+        remaining: Offsets = np.sort(np.concatenate([np.empty(0, np.int64), *self._finished]))
+        self._finished.clear()
         while len(remaining):
             cursor = self._all[remaining[-1] >> OFFSET_BITS]
             split = remaining.searchsorted(cursor.id_base)

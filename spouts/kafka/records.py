@@ -3,7 +3,7 @@
 This is the hot path. Whatever is done per record is a `map` over a C function, or NumPy.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import compress, pairwise, repeat
 from operator import is_not, itemgetter, ne
 from typing import Any, NamedTuple
@@ -12,14 +12,26 @@ import numpy as np
 from confluent_kafka import Message
 
 from spouts.kafka.offsets import Cursor
+from topology.api.tuples import Column
 from topology.connect.progress import Offsets
 
-FIELDS = ("value", "key", "topic", "partition", "offset", "timestamp")
+FIELDS = ("value", "key", "topic", "partition", "offset")
+# Reading one of these costs about as much as all of the others, so they are asked for by name.
+EXTRA_FIELDS: dict[str, Callable[[Sequence[Message]], Column]] = {
+    "timestamp": lambda messages: list(map(itemgetter(1), map(Message.timestamp, messages))),
+    "headers": lambda messages: [headers or [] for headers in map(Message.headers, messages)],
+}
+
+
+class Layout(NamedTuple):
+    only_topic: str | None
+    keep_tombstones: bool
+    extra_fields: Sequence[str]
 
 
 class Records(NamedTuple):
-    columns: list[list[Any]]
-    """One for each of `FIELDS`."""
+    columns: list[Column]
+    """One for each of `FIELDS`, and then of the extra fields."""
     ids: Offsets
     skipped_tombstones: int
 
@@ -27,25 +39,24 @@ class Records(NamedTuple):
 def track(
     messages: Sequence[Message],
     cursors: Mapping[tuple[str, int], Cursor],
-    only_topic: str | None,
-    keep_tombstones: bool,
+    layout: Layout,
 ) -> Records:
     """Notes the messages, of which there is at least one, as emitted in their partitions' cursors."""
-    count = len(messages)
+    count, (only_topic, keep_tombstones, extra_fields) = len(messages), layout
     values = list(map(Message.value, messages))
     keys = list(map(Message.key, messages))
     topics: list[Any] = [only_topic] * count if only_topic else list(map(Message.topic, messages))
     partitions: list[Any] = list(map(Message.partition, messages))
-    offsets: list[Any] = list(map(Message.offset, messages))
-    timestamps = list(map(itemgetter(1), map(Message.timestamp, messages)))
-    columns: list[list[Any]] = [values, keys, topics, partitions, offsets, timestamps]
+    edges = _run_edges(partitions, None if only_topic else topics)
+    offsets, ids = _offsets(messages, is_one_run=len(edges) == 2)
+    columns: list[Column] = [values, keys, topics, partitions, offsets]
+    columns += [EXTRA_FIELDS[name](messages) for name in extra_fields]
 
     kept = None
     if not keep_tombstones and not all(values):  # `all` is the quicker test, but empty values fail it too.
         kept = np.fromiter(map(is_not, values, repeat(None)), bool, count)
 
-    ids = np.fromiter(offsets, np.int64, count)
-    for start, stop in pairwise(_run_edges(partitions, None if only_topic else topics)):
+    for start, stop in pairwise(edges):
         cursor = cursors[topics[start], partitions[start]]
         run = ids[start:stop]
         cursor.progress.emitted(run.copy() if kept is None else run[kept[start:stop]], offsets[stop - 1] + 1)
@@ -56,8 +67,18 @@ def track(
     return Records(columns, ids, count - len(ids))
 
 
+def _offsets(messages: Sequence[Any], is_one_run: bool) -> tuple[Column, Offsets]:
+    first, end = messages[0].offset(), messages[-1].offset() + 1
+    if is_one_run and end - first == len(messages):  # No gaps, so none of the others need be asked.
+        return range(first, end), np.arange(first, end)
+    offsets: list[Any] = list(map(Message.offset, messages))
+    return offsets, np.array(offsets, np.int64)
+
+
 def _run_edges(partitions: list[int], topics: list[str] | None) -> list[int]:
     """Messages come in runs from one partition. This gives where each begins, and where the last ends."""
+    if not topics and partitions.count(partitions[0]) == len(partitions):
+        return [0, len(partitions)]
     changes = np.diff(np.fromiter(partitions, np.int32, len(partitions))) != 0
     if topics:
         changes |= np.fromiter(map(ne, topics, topics[1:]), bool, len(changes))

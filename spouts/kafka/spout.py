@@ -8,7 +8,7 @@ from spouts.kafka.assignment import Assignment
 from spouts.kafka.commits import Commits
 from spouts.kafka.fetcher import Fetcher
 from spouts.kafka.group import Group
-from spouts.kafka.records import FIELDS
+from spouts.kafka.records import EXTRA_FIELDS, FIELDS, Layout
 from spouts.kafka.scout import Scout
 from spouts.kafka.starts import FirstOffset
 from spouts.kafka.subscription import Subscription, Topics, check_topics
@@ -41,8 +41,8 @@ class KafkaSpout(Spout):
     given. `settings` are librdkafka's. Tombstones are skipped, or with `tombstones=True` have the value None.
     """
 
-    outputs = FIELDS
     tick_seconds = 0.1
+    thread_bound = False
 
     def __init__(
         self,
@@ -53,6 +53,7 @@ class KafkaSpout(Spout):
         first_offset: FirstOffset = FirstOffset.UNCOMMITTED_EARLIEST,
         commit_seconds: float = Spout.commit_seconds,
         tombstones: bool = False,
+        extra_fields: Sequence[str] = (),
         settings: Mapping[str, Any] | None = None,
     ) -> None:
         self._client = ClientSettings("KafkaSpout", servers, settings, RESERVED)
@@ -65,6 +66,12 @@ class KafkaSpout(Spout):
             raise GraphError(f"KafkaSpout: first_offset must be a FirstOffset, not {first_offset!r}. {hint}")
         if not isinstance(tombstones, bool):
             raise GraphError(f"KafkaSpout: tombstones must be True or False, not {tombstones!r}.")
+        if isinstance(extra_fields, str) or not EXTRA_FIELDS.keys() >= set(extra_fields):
+            raise GraphError(
+                f"KafkaSpout: extra_fields is a list out of {list(EXTRA_FIELDS)}, not {extra_fields!r}."
+            )
+        self.outputs = (*FIELDS, *extra_fields)
+        self._extra_fields = tuple(extra_fields)
         self.commit_seconds = commit_seconds
         self._topics = topic
         self._group = group
@@ -83,7 +90,8 @@ class KafkaSpout(Spout):
         survey = self._scout.first_survey(PATIENCE)
         self._commits = Commits(self._group_client, context.positions)
         self._commit_due = context.clock() + self.commit_seconds
-        self._fetcher = Fetcher(self._client, group, context.log, subscription.only_topic, self._tombstones)
+        layout = Layout(subscription.only_topic, self._tombstones, self._extra_fields)
+        self._fetcher = Fetcher(self._client, group, context.log, layout)
         self._assignment = Assignment(context, self._first_offset, self._fetcher)
         context.gauges.update(expired=0, tombstones=0)
         try:
@@ -97,7 +105,8 @@ class KafkaSpout(Spout):
         if records := self._fetcher.read(self.wanted):
             self._context.gauges["tombstones"] += records.skipped_tombstones
             if len(records.ids):
-                self.emit_columns(records.columns, records.ids, contents=Contents.SCALARS)
+                contents = Contents.SENDABLE if "headers" in self._extra_fields else Contents.SCALARS
+                self.emit_columns(records.columns, records.ids, contents=contents)
             if self._context.dry_run:  # No acks will come, and unfinished offsets would pile up.
                 self._assignment.cursors.finished(records.ids)
 

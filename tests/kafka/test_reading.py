@@ -6,22 +6,33 @@ import pytest
 from confluent_kafka import Producer
 
 from spouts.kafka import KafkaSpout
+from tests.support.components import chain
 from tests.support.waiting import wait_until
 from topology import Guarantee, Unavailable
+from topology.testing import Simulation
 
 
 def test_a_record_has_its_payload_first_and_then_where_it_came_from(kafka, topic, spout, start):
-    before = int(time.time() * 1000)
     kafka.produce(topic, [b"\xff\x00", b"two"], keys=[b"k", None])
     task = start(spout())
     task.read(2)
-    assert KafkaSpout.outputs == ("value", "key", "topic", "partition", "offset", "timestamp")
+    assert task.spout.outputs == ("value", "key", "topic", "partition", "offset")
     assert [record[:5] for record in task.records] == [
         (b"\xff\x00", b"k", topic, 0, 0),
         (b"two", None, topic, 0, 1),
     ]
-    assert before <= task.records[0].timestamp <= time.time() * 1000
     assert task.spout.position(task.records[1].id) == f"{topic}[0] offset 1"
+
+
+def test_the_timestamp_and_headers_are_fields_on_request(kafka, topic):
+    producer = Producer(kafka.client_settings())
+    producer.produce(topic, b"one", timestamp=(now := int(time.time() * 1000)), headers=[("trace", b"7")])
+    producer.produce(topic, b"two", timestamp=now + 1)
+    assert producer.flush(30) == 0
+    spout = KafkaSpout(kafka.servers, topic, extra_fields=["timestamp", "headers"])
+    with Simulation(chain(spout)) as sim:
+        wait_until(lambda: sim.advance(0.1) or len(sim.emitted("spout")) == 2)
+        assert [row[5:] for row in sim.emitted("spout")] == [(now, [("trace", b"7")]), (now + 1, [])]
 
 
 def test_a_read_takes_no_more_than_the_topology_has_room_for(kafka, topic, spout, start):

@@ -12,8 +12,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from bolts import Map
+from bolts import Filter, Map
 from local_cluster import LocalCluster
+from spouts import IterableSpout
 from tests.support.components import Collect, Counting, Does, Feeder, StormFeeder, chain
 from tests.support.waiting import wait_until
 from topology import BadRecord, BadSetting, Bolt, GraphError, TopologyBuilder, TopologyFailed
@@ -280,3 +281,32 @@ def test_quitting_the_debugger_stops_the_run_and_acks_nothing():
         with pytest.raises(TopologyFailed, match="BdbQuit"):
             job.wait()
     assert job.status().components["spout"].counters.acked == 0 and job.dead_letters() == []
+
+
+def test_a_quick_function_that_then_blocks_holds_up_no_other_task():
+    release, threads_seen, seen = threading.Event(), set(), []
+
+    def note_thread(tup):
+        threads_seen.add(name := threading.current_thread().name)
+        if name == "quick tasks" and seen:
+            blocked.set()
+            release.wait()
+        return [tup.value]
+
+    def count(tup):
+        if threading.current_thread().name == "quick tasks" or blocked.is_set():
+            seen.append(blocked.is_set())
+        return True
+
+    blocked = threading.Event()
+    builder = TopologyBuilder("test")
+    for name, bolt in {"blocks": Map(note_thread, outputs=["n"]), "goes on": Filter(count)}.items():
+        builder.set_spout(f"for {name}", IterableSpout(range(10**10)))
+        builder.set_bolt(name, bolt).shuffle_grouping(f"for {name}")
+    with LocalCluster() as cluster:
+        cluster.submit(builder.create_topology())
+        try:
+            wait_until(lambda: seen[-50_000:] == [True] * 50_000)
+        finally:
+            release.set()
+    assert threads_seen == {"blocks[0]", "quick tasks"}

@@ -12,7 +12,7 @@ import numpy as np
 from tests.support.waiting import wait_until
 from topology import Config, Context, Unavailable
 
-Record = namedtuple("Record", "value key topic partition offset timestamp id")
+Record = namedtuple("Record", "value key topic partition offset id")
 CLOCK_SPEED = 10
 
 
@@ -51,6 +51,7 @@ class Task:
             dry_run=dry_run,
             launch_directory=Path.cwd(),
             positions=positions,
+            journal=None,
             log=logging.getLogger("job.source"),
             clock=lambda: time.monotonic() * CLOCK_SPEED,
             wake=lambda: None,

@@ -36,6 +36,8 @@ class Transformed:
 class ColumnBolt(Bolt):
     """The base of `Filter`, `Map` and the parsers. Tuples are still tracked and failed one by one."""
 
+    thread_bound = False
+
     def transform(self, rows: Rows) -> Transformed:
         """Reports a bad row in `errors`. An exception fails all the rows."""
         raise NotImplementedError

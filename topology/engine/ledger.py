@@ -45,16 +45,24 @@ def random_edges(random: np.random.Generator, count: int) -> Edges:
     return random.bit_generator.random_raw(count)
 
 
-def divide(edges: Edges, parents: Ints, random: np.random.Generator) -> tuple[Edges, NDArray[np.bool_]]:
-    """Divides `edges` among children, given each one's parent. Also says which parents have none."""
-    shares = random_edges(random, len(parents))
-    remainders = edges.copy()
-    np.subtract.at(remainders, parents, shares)
-    heirs = np.full(len(edges), -1)
-    heirs[parents] = np.arange(len(parents))
-    has_heir = heirs >= 0
-    shares[heirs[has_heir]] += remainders[has_heir]
-    return shares, ~has_heir
+def divide(edges: Edges, parents: Ints, random: np.random.Generator) -> tuple[Edges, Ints]:
+    """Divides `edges` among children, given each one's parent. Also returns the parents that have none."""
+    if (parents[1:] > parents[:-1]).all():
+        # No parent has two, as after a parser or a filter, so each child takes the whole edge.
+        if len(parents) == len(edges):
+            return edges, parents[:0]
+        shares = edges[parents]
+    else:
+        shares = random_edges(random, len(parents))
+        remainders = edges.copy()
+        np.subtract.at(remainders, parents, shares)
+        heirs = np.empty(len(edges), np.int64)
+        heirs[parents] = children = np.arange(len(parents))
+        last_born = (heirs[parents] == children).nonzero()[0]
+        shares[last_born] += remainders[parents[last_born]]
+    childless = np.ones(len(edges), np.bool_)
+    childless[parents] = False
+    return shares, childless.nonzero()[0]
 
 
 @dataclass(slots=True)
@@ -108,7 +116,7 @@ class Ledger(Generic[C]):
         completed = []
         for key, segment, slots, where in self._by_segment(roots):
             np.subtract.at(segment.balances, slots, edges[where])
-            done = np.flatnonzero(segment.open & (segment.balances == 0))
+            done = (segment.open & (segment.balances == 0)).nonzero()[0]
             if len(done):
                 completed.append(self._close(key, done))
         return completed

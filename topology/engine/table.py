@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
-from operator import itemgetter
+from functools import reduce
+from itertools import pairwise
+from operator import iadd, itemgetter
 from typing import Any
 
 import numpy as np
@@ -113,7 +114,9 @@ def merge(parcels: Sequence[Parcel]) -> Parcel:
     if len(parcels) == 1:
         return parcels[0]
     tables = [parcel.table for parcel in parcels]
-    columns = [list(chain(*parts)) for parts in zip(*(table.columns for table in tables), strict=True)]
+    columns: list[Column] = [
+        reduce(iadd, parts, []) for parts in zip(*(table.columns for table in tables), strict=True)
+    ]
     row_bytes = sum(table.bytes for table in tables) // len(columns[0])
     table = Table(tables[0].stream, columns, any(table.nested for table in tables), row_bytes)
     return Parcel(table, *lineage_of(parcels))
@@ -129,6 +132,7 @@ def groups_of(keys: Ints) -> list[tuple[int, Selection]]:
     """Each distinct key, with the rows that have it, in their order."""
     if len(keys) == 1 or (len(keys) and (keys == keys[0]).all()):
         return [(int(keys[0]), slice(None))]
-    order = np.argsort(keys, kind="stable")
-    starts = np.flatnonzero(np.diff(keys[order])) + 1
-    return [(int(keys[rows[0]]), rows) for rows in np.split(order, starts) if len(rows)]
+    order = keys.argsort(kind="stable")
+    ordered = keys[order]
+    bounds = [0, *((ordered[1:] != ordered[:-1]).nonzero()[0] + 1).tolist(), len(keys)]
+    return [(int(ordered[start]), order[start:end]) for start, end in pairwise(bounds) if end]

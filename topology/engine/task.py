@@ -33,7 +33,7 @@ C = TypeVar("C", Spout, Bolt)
 
 # Long enough to spread a turn's fixed cost over thousands of tuples, short enough not to be felt.
 TURN_SECONDS = 0.005
-TURN_ROWS = 2048
+TURN_ROWS = 4096
 TURN_BYTES = 2 << 20
 
 

@@ -1,4 +1,9 @@
-"""Drives a worker in real time, with a thread for each task, so that one which waits holds up no other."""
+"""Drives a worker in real time.
+
+Each task has a thread, so that one which waits holds up no other. But passing the GIL and a batch
+from thread to thread costs a quarter of a fast pipeline's rate. So tasks that are not bound to a
+thread share one for as long as they are quick.
+"""
 
 import gc
 import sys
@@ -6,18 +11,42 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from math import inf
-from queue import Empty
 
 from topology.api.reports import WorkerReport
 from topology.api.secrets import redact
 from topology.runtime.clock import RunningClock
+from topology.runtime.mailbox import Bell
 from topology.runtime.worker import Worker
 
 STUCK_SECONDS = 10.0
 _WATCH_SECONDS = 0.1
 _GC_THRESHOLD = 50_000
 _LONGEST_WAIT = 3600.0
+# A turn is judged only if it had this many tuples or took this long, so that its fixed cost says nothing.
+_TELLING_TUPLES = 128
+_TELLING_SECONDS = 0.005
+_QUICK_SECONDS_PER_TUPLE = 2e-5
+
+
+@dataclass(eq=False)
+class _Lane:
+    """One thread's list of tasks."""
+
+    bell: Bell = field(default_factory=Bell)
+    tasks: tuple[int, ...] = ()
+
+
+@dataclass(eq=False)
+class _Runner:
+    home: _Lane
+    lane: _Lane
+    thread: threading.Thread
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    due: float = -inf
+    turn: tuple[float, int] | None = None
+    """When the turn that is under way began, and in which thread."""
 
 
 class Threads:
@@ -27,74 +56,119 @@ class Threads:
         self._clock = clock
         self._on_change = on_change
         self._stopping = threading.Event()
-        self._busy_since = dict.fromkeys(worker.tasks, inf)
+        self._moving = threading.RLock()
+        self._shared: _Lane | None = None
         self._watch = threading.Thread(target=self._keep_watch, name="topology watch", daemon=True)
-        self._threads = {
-            id: threading.Thread(
-                target=self._run, args=(id,), name=f"{task.node.name}[{task.context.task_index}]", daemon=True
+        self._runners: dict[int, _Runner] = {}
+        for id, task in worker.tasks.items():
+            lane, name = (
+                _Lane(worker.mailboxes[id].bell, (id,)),
+                f"{task.node.name}[{task.context.task_index}]",
             )
-            for id, task in worker.tasks.items()
-        }
+            self._runners[id] = _Runner(
+                lane, lane, threading.Thread(None, self._live, name, (id,), daemon=True)
+            )
 
     def start(self) -> None:
         # Tuples die young and hold no cycles, so looking for cycles every 700 objects is wasted.
         if 0 < gc.get_threshold()[0] < _GC_THRESHOLD:
             gc.set_threshold(_GC_THRESHOLD)
-        for thread in (self._watch, *self._threads.values()):
-            thread.start()
+        self._watch.start()
+        for runner in self._runners.values():
+            runner.thread.start()
 
     def stop(self, patience: float) -> list[str]:
         """Closes the components. Returns the tasks that are still in a call after `patience` seconds."""
         self._halt()
         deadline = time.monotonic() + patience
-        for thread in (self._watch, *self._threads.values()):
+        threads = [runner.thread for runner in self._runners.values()]
+        for thread in (self._watch, *threads):
             if thread.ident:
                 thread.join(max(deadline - time.monotonic(), 0))
-        return [thread.name for thread in self._threads.values() if thread.is_alive()]
+        return [thread.name for thread in threads if thread.is_alive()]
 
     def report(self) -> WorkerReport:
         report = self._worker.report()
         for task in report.tasks:
-            if self._clock.now() - self._busy_since[task.task] > STUCK_SECONDS:
-                frame = sys._current_frames().get(self._threads[task.task].ident or 0)
+            if (turn := self._runners[task.task].turn) and self._clock.now() - turn[0] > STUCK_SECONDS:
+                frame = sys._current_frames().get(turn[1])
                 task.stuck = frame and redact("".join(traceback.format_stack(frame)))
         return report
 
     def _halt(self) -> None:
         self._stopping.set()
-        for task in self._threads:
-            self._worker.wake(task)
+        with self._moving:
+            for lane in filter(None, [self._shared, *(runner.home for runner in self._runners.values())]):
+                lane.bell.ring()
 
-    def _run(self, id: int) -> None:
-        for phase in (self._serve, self._close):
-            try:
-                phase(id)
-            except BaseException as error:
-                self._worker.record_fault(id, error)
-                self._halt()
-                self._on_change()
+    def _live(self, id: int) -> None:
+        runner = self._runners[id]
+        self._serve(runner.home, is_needed=lambda: True)
+        with runner.lock:
+            self._guard(id, self._worker.tasks[id].close)
 
-    def _serve(self, id: int) -> None:
-        task, mailbox, now = self._worker.tasks[id], self._worker.mailboxes[id], self._clock.now
-        message = None
-        while not self._stopping.is_set():
-            before = task.started, task.ended
-            self._busy_since[id] = now()
-            due = self._worker.turn(id, message)
-            self._busy_since[id] = inf
-            if before != (task.started, task.ended):
-                self._on_change()
-            try:
-                wait = min(due - now(), _LONGEST_WAIT)
-                message = mailbox.get(timeout=wait) if wait > 0 and not self._stopping.is_set() else None
-            except Empty:
-                message = None
+    def _serve(self, lane: _Lane, is_needed: Callable[[], bool]) -> None:
+        now, mailboxes = self._clock.now, self._worker.mailboxes
+        while not self._stopping.is_set() and is_needed():
+            for id in lane.tasks:
+                if mailboxes[id] or self._runners[id].due <= now():
+                    self._guard(id, self._turn, id, lane)
+            due = min([self._runners[id].due for id in lane.tasks], default=inf)
+            lane.bell.wait(min(due - now(), _LONGEST_WAIT))
 
-    def _close(self, id: int) -> None:
-        self._worker.tasks[id].close()
+    def _guard(self, id: int, call: Callable[..., None], *arguments: object) -> None:
+        try:
+            call(*arguments)
+        except BaseException as error:
+            self._worker.record_fault(id, error)
+            self._halt()
+            self._on_change()
+
+    def _turn(self, id: int, lane: _Lane) -> None:
+        runner, task = self._runners[id], self._worker.tasks[id]
+        with runner.lock:
+            if runner.lane is not lane or self._stopping.is_set():
+                return
+            milestones, tuples, began = (task.started, task.ended), task.tuples_handled, self._clock.now()
+            runner.turn = began, threading.get_ident()
+            runner.due = self._worker.turn(id)
+            runner.turn = None
+            tuples, seconds = task.tuples_handled - tuples, self._clock.now() - began
+            if not task.component.thread_bound and (tuples >= _TELLING_TUPLES or seconds >= _TELLING_SECONDS):
+                is_quick = seconds < tuples * _QUICK_SECONDS_PER_TUPLE
+                self._move(id, to_shared=is_quick)
+        if milestones != (task.started, task.ended):
+            self._on_change()
+
+    def _shared_lane(self) -> _Lane:
+        if not self._shared:
+            self._shared = lane = _Lane()
+            arguments = (lane, lambda: lane is self._shared or bool(lane.tasks))
+            threading.Thread(None, self._serve, "quick tasks", arguments, daemon=True).start()
+        return self._shared
+
+    def _move(self, id: int, *, to_shared: bool) -> None:
+        runner = self._runners[id]
+        with self._moving:
+            if runner.lane is not (lane := self._shared_lane() if to_shared else runner.home):
+                runner.lane.tasks = tuple(task for task in runner.lane.tasks if task != id)
+                runner.lane.bell.ring()
+                runner.lane, lane.tasks = lane, tuple(sorted({*lane.tasks, id}))
+                self._worker.mailboxes[id].bell = lane.bell
+                lane.bell.ring()
 
     def _keep_watch(self) -> None:
         self._clock.wind()
         while not self._stopping.wait(_WATCH_SECONDS):
             self._clock.wind()
             self._worker.tend_links()
+            self._leave_the_blocked()
+
+    def _leave_the_blocked(self) -> None:
+        """A task that was quick and now blocks keeps the shared thread. The others go back to their own."""
+        with self._moving:
+            turns = {id: self._runners[id].turn for id in (self._shared.tasks if self._shared else ())}
+            if any(turn and self._clock.now() - turn[0] > _WATCH_SECONDS for turn in turns.values()):
+                self._shared = None
+                for id in (id for id, turn in turns.items() if not turn):
+                    self._move(id, to_shared=False)

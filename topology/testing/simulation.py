@@ -163,7 +163,7 @@ class Simulation:
             (worker, task)
             for worker in self._workers
             for task, mailbox in worker.mailboxes.items()
-            if self._due[task] <= self.now or not mailbox.empty()
+            if self._due[task] <= self.now or mailbox
         ]
         if not ready:
             events = [self.network.next_arrival, self._tend_at, *(time for time, _ in self._news)]
