@@ -58,14 +58,18 @@ class Consumer:
 
     def _subscribe(self, prefetch: int) -> None:
         """The old consumer leaves after the new has come, or an auto-delete queue would go with it."""
-        link, old = self.link, self._consumer_tag
         self._window.resize(prefetch)
-        link.ask(link.channel.basic_qos, prefetch_count=prefetch)
-        answer = link.ask(link.channel.basic_consume, self._queue, self._deliveries.add)
-        self._consumer_tag = answer.method.consumer_tag
+        old, self._consumer_tag = self._consumer_tag, self._consume(prefetch)
         if old:
-            link.ask(link.channel.basic_cancel, old)
+            self.link.ask(self.link.channel.basic_cancel, old)
+            # A classic queue with a single active consumer sends the heir nothing until another subscribes.
+            self.link.ask(self.link.channel.basic_cancel, self._consume(1))
         self._context.gauges["prefetch"] = prefetch
+
+    def _consume(self, prefetch: int) -> str:
+        self.link.ask(self.link.channel.basic_qos, prefetch_count=prefetch)
+        answer = self.link.ask(self.link.channel.basic_consume, self._queue, self._deliveries.add)
+        return str(answer.method.consumer_tag)
 
     # On the link's thread.
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from bolts.sinks.amqp import AmqpPublish
-from spouts.amqp import AmqpSpout
+from bolts import AmqpPublish
+from spouts import AmqpSpout
 from tests.sinks.contract import Destination, SinkContract
 from tests.sinks.relay import Relay
 from tests.spouts.contract import SpoutContract

@@ -3,13 +3,12 @@
 import json
 import os
 import shutil
-import signal
 import socket
 import subprocess
 import tempfile
 import uuid
 import warnings
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import pika
@@ -63,6 +62,7 @@ class RabbitMq:
             "RABBITMQ_MNESIA_BASE": str(home / "data"),
             "RABBITMQ_LOG_BASE": str(home),
             "RABBITMQ_LOGS": "-",
+            "RUNNING_UNDER_SYSTEMD": "true",  # The script then becomes the broker, so one kill ends it.
         }
         self._write_files()
 
@@ -141,7 +141,7 @@ class RabbitMq:
 
     def publish(self, routing_key, bodies, exchange="", **properties):
         """Returns once all are stored."""
-        properties = pika.BasicProperties(delivery_mode=2, **properties)
+        properties = pika.BasicProperties(**{"delivery_mode": 2} | properties)
         with self.channel() as channel:
             channel.tx_select()
             for number, body in enumerate(bodies, 1):
@@ -192,9 +192,7 @@ class RabbitMq:
 
     def _spawn(self, *command):
         with (self.home / "log").open("a") as log:
-            return subprocess.Popen(
-                command, cwd=self.home, env=self._environment, stdout=log, stderr=log, start_new_session=True
-            )
+            return subprocess.Popen(command, cwd=self.home, env=self._environment, stdout=log, stderr=log)
 
     def _log(self):
         return "RabbitMQ, which logged:\n" + (self.home / "log").read_text()[-3000:]
@@ -212,10 +210,8 @@ def new_name():
 
 
 def _kill(process):
-    """With its group, since the script that starts the broker stays as its parent."""
     if process:
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
+        process.kill()
         process.wait()
 
 
