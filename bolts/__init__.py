@@ -3,6 +3,7 @@
 from pkgutil import extend_path
 
 from bolts.filter import Filter
+from bolts.lookup import SqlLookup
 from bolts.map import FlatMap, Map
 from bolts.parse.json import ParseJson
 from bolts.sinks.amqp import AmqpPublish
@@ -23,6 +24,7 @@ __all__ = [
     "MqttPublish",
     "ParseJson",
     "SqlInsert",
+    "SqlLookup",
 ]
 
 # A project's own folder named bolts, if it has no __init__.py, can then be imported beside this one.

@@ -67,9 +67,7 @@ class KafkaSpout(Spout):
         if not isinstance(tombstones, bool):
             raise GraphError(f"KafkaSpout: tombstones must be True or False, not {tombstones!r}.")
         if isinstance(extra_fields, str) or not EXTRA_FIELDS.keys() >= set(extra_fields):
-            raise GraphError(
-                f"KafkaSpout: extra_fields is a list out of {list(EXTRA_FIELDS)}, not {extra_fields!r}."
-            )
+            raise GraphError(f"KafkaSpout: extra_fields is a list out of {list(EXTRA_FIELDS)}.")
         self.outputs = (*FIELDS, *extra_fields)
         self._extra_fields = tuple(extra_fields)
         self.commit_seconds = commit_seconds

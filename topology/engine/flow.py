@@ -71,6 +71,6 @@ class Window:
         # The quickest round trip is the network's own delay, which is not time spent in a queue.
         self._quickest = min(self._quickest, seconds)
         fitting = int(rows / seconds * (QUEUE_SECONDS + self._quickest))
-        self._bearable = min(fitting, 2 * MAX_ROWS)
+        self._bearable = 2 * min(fitting, MAX_ROWS)
         proven = max(self._size, rows * _GROWTH)
         self._size = max(self._least, min(fitting, proven, MAX_ROWS))
