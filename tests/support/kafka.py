@@ -1,5 +1,6 @@
 """Real Apache Kafka: one KRaft node on loopback. `python -m tests.support.kafka` fetches its jars."""
 
+import os
 import re
 import shutil
 import socket
@@ -179,7 +180,9 @@ class KafkaBroker:
     def _spawn(self, *arguments):
         with (self.home / "log").open("a") as log:
             command = [*self._java, *arguments, self.home / "server.properties"]
-            return subprocess.Popen(command, stdout=log, stderr=log)
+            # With the test's home, a broker that it restarts would be taken for one of its pool's processes.
+            env = {name: value for name, value in os.environ.items() if name != "TOPOLOGY_HOME"}
+            return subprocess.Popen(command, stdout=log, stderr=log, env=env)
 
     def _complaints(self):
         return "Kafka, which logged:\n" + "\n".join(re.findall(".*(?:ERROR|Exception).*", self.log())[-10:])
