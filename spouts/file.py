@@ -1,21 +1,23 @@
-"""A source that reads files, one message per line."""
+"""A source that reads files, one message per line or CSV record."""
 
 import glob
 import os
 import zlib
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import compress
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
+from spouts.file_records import Records, csv_header, split_csv, split_lines
 from spouts.numbered import START_AFRESH, NumberedSpout, Share, Witness
 from topology.api.components import Contents
 from topology.api.context import Context
 from topology.api.errors import BadSetting, GraphError
 from topology.api.tuples import Column
+from topology.connect.progress import Offsets
 from topology.connect.settings import expand
 
 MAX_LINE_BYTES = 16 << 20
@@ -25,14 +27,23 @@ _LINE_ENDS = (b"\n", b"\r")
 
 
 class FileSpout(NumberedSpout):
-    """Emits each line that is not blank, from a file or from those that match a glob, in name order."""
+    """Emits each line that is not blank, from a file or from those that match a glob, in name order.
+
+    With `csv`, which is on for a path that ends in .csv or .tsv, a quoted cell may span lines, and each
+    record has the start of its file in a further field, `header`. So any task can parse any record.
+    """
 
     outputs = ["value", "path", "line"]
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], *, csv: bool | None = None) -> None:
         if not isinstance(path, str | os.PathLike) or not path:
             raise GraphError(f'FileSpout takes one path or a glob, such as "logs/*.jsonl", not {path!r}.')
+        if not isinstance(csv, bool | None):
+            raise GraphError(f"FileSpout: csv is True or False, not {csv!r}.")
         self.path = os.fspath(path)
+        self._is_csv = self.path.lower().endswith((".csv", ".tsv")) if csv is None else csv
+        if self._is_csv:
+            self.outputs = [*self.outputs, "header"]
 
     def open(self, context: Context) -> None:
         super().open(context)
@@ -57,15 +68,18 @@ class FileSpout(NumberedSpout):
                 raise BadSetting(f"cannot read {path}: {error.strerror}.") from error
 
     def _read_file(self, file: BinaryIO, share: Share) -> Iterator[None]:
-        for first, lines, witness in _read_lines(file):
+        file.seek(0)
+        header = csv_header(file.read(_BLOCK_BYTES).removeprefix(BOM_UTF8)) if self._is_csv else None
+        for numbers, lines, witness in _read_records(file, split_csv if self._is_csv else split_lines):
             share.saw(witness)
-            numbers = np.arange(first, first + len(lines))
             owed = share.owed(numbers)
             if not all(map(bytes.strip, lines)):
                 owed &= np.fromiter(map(bool, map(bytes.strip, lines)), bool, len(lines))
             if not owed.all():
                 numbers, lines = numbers[owed], list(compress(lines, owed.tobytes()))
             columns: list[Column] = [lines, [share.bookmark.source] * len(lines), numbers.tolist()]
+            if self._is_csv:
+                columns.append([header] * len(lines))
             yield from self._deal(share, numbers, columns, Contents.SCALARS)
 
 
@@ -107,19 +121,24 @@ def _require_unchanged(file: BinaryIO, witnesses: Sequence[Witness]) -> None:
         file.seek(witness.extent)
 
 
-def _read_lines(file: BinaryIO) -> Iterator[tuple[int, list[bytes], Witness]]:
-    """Runs of whole lines, each with its first line's number and a witness of the file up to its end."""
+def _read_records(
+    file: BinaryIO, split: Callable[[bytes, bool], Records]
+) -> Iterator[tuple[Offsets, list[bytes], Witness]]:
+    """Runs of whole records, with their first lines' numbers and a witness of the file up to their end."""
     file.seek(0)
     first, seen, rest = 1, Witness(0, 0), b""
     while data := rest + (block := file.read(_BLOCK_BYTES)):
+        start = len(BOM_UTF8) if not seen.extent and data.startswith(BOM_UTF8) else 0
         # A CR at the very end may be half of a CRLF.
         end = max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1 if block else len(data)
-        whole, rest = data[:end], data[end:]
-        lines = (whole if seen.extent else whole.removeprefix(BOM_UTF8)).splitlines()
-        # Only a run's first line can be longer than a block.
-        if len(lines[0] if lines else rest.removesuffix(b"\r")) > MAX_LINE_BYTES:
+        records, starts, size = split(data[start:end], not block)
+        whole, rest = (data[: start + size], data[start + size :]) if records else (b"", data)
+        # Only a run's first record can be longer than a block.
+        if len(records[0] if records else rest.removesuffix(b"\r")) > MAX_LINE_BYTES:
             raise BadSetting(f"{file.name}:{first} is longer than the limit of {MAX_LINE_BYTES >> 20} MiB.")
-        seen = Witness(seen.extent + end, zlib.crc32(whole, seen.checksum))
-        if lines:
-            yield first, lines, seen
-            first += len(lines)
+        if records:
+            seen = Witness(seen.extent + len(whole), zlib.crc32(whole, seen.checksum))
+            yield first + starts[:-1], records, seen
+            first += int(starts[-1])
+        elif not block:
+            return

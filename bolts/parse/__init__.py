@@ -1,1 +1,1 @@
-"""Payloads in, typed fields out. `schema`, `text` and `times` know nothing of JSON."""
+"""Payloads in, typed fields out. `parser`, `schema`, `text` and `times` serve every format."""

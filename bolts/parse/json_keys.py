@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from itertools import repeat
 
 from msgspec import Raw
 from msgspec.json import Decoder
 
+from bolts.parse.schema import fold
 from topology.api.columns import Errors, apply_each
 
 JsonObject = dict[str, Raw]
@@ -17,14 +17,7 @@ JsonObject = dict[str, Raw]
 MISSING = Raw(b"null")
 """Stands for a key that is absent. It reads as null, and is told from one by its identity."""
 
-_WORD_BREAK = re.compile(r"(?<=[^\W_])[-_ ](?=[^\W\d_])")
 _decode_parent = Decoder(JsonObject | None).decode
-
-
-@lru_cache(maxsize=1024)
-def _fold(key: str) -> str:
-    """The same for SensorID, sensorId and sensor_id, but not for _id and id."""
-    return _WORD_BREAK.sub("", key.strip()).casefold()
 
 
 class Objects:
@@ -36,7 +29,7 @@ class Objects:
         self._asked = {*paths, *(path.partition(".")[0] for path in paths)}
         self._spellings: dict[str, list[str]] = {}
         for key in set[str]().union(*objects):
-            self._spellings.setdefault(_fold(key), []).append(key)
+            self._spellings.setdefault(fold(key), []).append(key)
         self._children: dict[str, tuple[Objects, Errors]] = {}
 
     def find(self, path: str) -> tuple[list[Raw], Errors]:
@@ -47,7 +40,7 @@ class Objects:
         children, parent_errors = self._child(head)
         nested, errors = children.find(rest)
         errors |= parent_errors
-        if _fold(path) not in self._spellings:
+        if fold(path) not in self._spellings:
             return nested, errors
         flat, flat_errors = self._values(path)
         values = [inner if whole is MISSING else whole for whole, inner in zip(flat, nested, strict=True)]
@@ -55,8 +48,8 @@ class Objects:
 
     def _values(self, name: str) -> tuple[list[Raw], Errors]:
         # A key that is exactly another field's name belongs to that field.
-        keys = [key for key in self._spellings.get(_fold(name), ()) if key == name or key not in self._asked]
-        rivals = [other for other in self._asked if other != name and _fold(other) == _fold(name)]
+        keys = [key for key in self._spellings.get(fold(name), ()) if key == name or key not in self._asked]
+        rivals = [other for other in self._asked if other != name and fold(other) == fold(name)]
         if len(keys) > 1 or rivals:
             return apply_each(partial(_choose, name, keys, rivals), self._objects, MISSING)
         return list(map(dict.get, self._objects, repeat(keys[0] if keys else name), repeat(MISSING))), {}

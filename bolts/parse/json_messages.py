@@ -4,7 +4,6 @@ Each payload is decoded by a call of its own, so a cut message can never run int
 """
 
 import re
-import reprlib
 from codecs import BOM_UTF8
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,6 +14,7 @@ import numpy as np
 from msgspec.json import Decoder
 
 from bolts.flatten import flatten
+from bolts.parse.parser import EMPTY, payload_bytes
 from topology.api.columns import Errors, apply_each
 from topology.api.errors import BadRecord
 
@@ -50,11 +50,7 @@ def _most_openers(payloads: Sequence[bytes], joined: bytes) -> int:
 
 
 def _screened(payload: object) -> bytes:
-    if payload is None:
-        raise BadRecord("the field 'value' is null, so there is no message to parse.")
-    if not isinstance(payload, str | bytes | bytearray):
-        raise BadRecord(f"the field 'value' holds {reprlib.repr(payload)}, not JSON as bytes or text.")
-    data = payload.encode(errors="surrogatepass") if isinstance(payload, str) else bytes(payload)
+    data = payload_bytes(payload, "JSON")
     try:
         data.decode()
     except UnicodeDecodeError as error:
@@ -67,7 +63,7 @@ def _screened(payload: object) -> bytes:
 
 
 def decode(decoder: Decoder[Any], payloads: Sequence[bytes]) -> tuple[list[Any], Any, Errors]:
-    """The documents, and an array of their payloads' numbers. A blank payload has none, JSON Lines many."""
+    """The documents, and an array of their payloads' numbers. JSON Lines are several documents."""
     documents, failures = apply_each(decoder.decode, payloads)
     if not failures:
         return documents, np.arange(len(documents)), {}
@@ -85,7 +81,7 @@ def _decode_untidy(decoder: Decoder[Any], payload: bytes) -> list[Any]:
     # Firmware written in C often sends a string's closing NUL too.
     data = bytes(payload).removeprefix(BOM_UTF8).rstrip(b"\0 \t\r\n")
     if not data:
-        return []
+        raise BadRecord(EMPTY)
     try:
         return [decoder.decode(data)]
     except msgspec.DecodeError as error:

@@ -13,6 +13,7 @@ from bolts.flatten import flatten
 from bolts.parse.json_keys import JsonObject, Objects
 from bolts.parse.json_messages import decode
 from bolts.parse.json_values import native_type, read_column
+from bolts.parse.parser import merge
 from bolts.parse.schema import Kind
 from topology.api.columns import Errors, Transformed, apply_each
 from topology.api.errors import BadRecord
@@ -36,7 +37,7 @@ class RecordReader:
         if not failures:
             return self._read_regular(records)
         irregular = list(failures)
-        return _merge(
+        return merge(
             (self._read_regular(list(filter(None, records))), np.delete(np.arange(len(records)), irregular)),
             (self._read_irregular([payloads[at] for at in irregular]), np.array(irregular)),
         )
@@ -85,15 +86,3 @@ def _none_fit(decoder: Decoder[Any], payloads: Sequence[bytes]) -> bool:
 
 def _bad_field(name: str, fault: Exception, record: str = "") -> Exception:
     return BadRecord(f"the field {name!r}{record} {fault}.")
-
-
-def _merge(*parts: tuple[Transformed, Any]) -> Transformed:
-    """Puts results back in the order of their payloads. Each comes with the numbers of those it read."""
-    parents: Any = np.concatenate([read if it.parents is None else read[it.parents] for it, read in parts])
-    order = parents.argsort(kind="stable")
-    errors = {int(read[at]): error for it, read in parts for at, error in it.errors.items()}
-    columns = [
-        np.fromiter([*first, *second], object, len(order))[order].tolist()
-        for first, second in zip(*(it.columns or () for it, _ in parts), strict=True)
-    ]
-    return Transformed(columns, parents[order], errors)

@@ -23,6 +23,8 @@ from bolts.parse.json_keys import MISSING
 from bolts.parse.schema import Kind
 from topology.api.columns import Errors, apply_each
 
+NOT_IN_BULK = (msgspec.DecodeError, ValueError, OverflowError)
+
 # When not strict, msgspec takes a quoted "NaN", and rounds 9007199254740993.0 on its way to an int.
 _BOUNDED = {
     float: Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)],
@@ -47,13 +49,14 @@ def native_type(kind: Kind) -> Any:
 def read_column(kind: Kind, values: Sequence[Raw]) -> tuple[list[Any], Errors]:
     """Each error is a `ValueError`, worded to follow the field's name."""
     if kind.optional or not any(map(is_, values, repeat(MISSING))):
-        with suppress(msgspec.DecodeError, ValueError, OverflowError):
+        with suppress(*NOT_IN_BULK):
             # Each value is known to be whole JSON, so joining them cannot move a boundary.
-            return _read_array(kind, b"[%b]" % b",".join(values)), {}
+            return read_array(kind, b"[%b]" % b",".join(values)), {}
     return apply_each(partial(_read, kind), values)
 
 
-def _read_array(kind: Kind, array: bytes) -> list[Any]:
+def read_array(kind: Kind, array: bytes) -> list[Any]:
+    """Raises one of `NOT_IN_BULK` unless all its values are regular."""
     native = native_type(kind)
     if kind.base is int and b'"' not in array:
         return _decode_list(array, int | None if kind.optional else int)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import date, datetime
+from functools import lru_cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
@@ -12,6 +14,7 @@ from bolts.parse import text, times
 from topology.api.errors import GraphError
 
 _SUPPORTED = "str, int, float, bool, datetime, date, Decimal, UUID, Any, list[X], dict[str, X] or X | None"
+_WORD_BREAK = re.compile(r"(?<=[^\W_])[-_ ](?=[^\W\d_])")
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,12 @@ class Kind:
             return None
         parse: Callable[..., Any] = text.PARSERS[self.base]
         return parse(written, self.format) if self.format else parse(written)
+
+
+@lru_cache(maxsize=1024)
+def fold(name: str) -> str:
+    """The same for SensorID, sensorId and sensor_id, but not for _id and id."""
+    return _WORD_BREAK.sub("", name.strip()).casefold()
 
 
 def read_schema(schema: object) -> dict[str, Kind]:

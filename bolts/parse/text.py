@@ -15,14 +15,18 @@ _MAX_DIGITS = 4300
 
 _PLAIN = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 _AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
-_DECIMAL_COMMA = re.compile(r"[-+]?(\d+|[1-9]\d{0,2}(\.\d{3})+),\d+")
+_DECIMAL_COMMA = re.compile(r"[-+]?(\d+|[1-9]\d{0,2}(\.\d{3})+),\d+([eE][-+]?\d+)?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
+_SPACED = re.compile(r"[-+]?[1-9]\d{0,2}([ \xa0\u202f'\u2019]\d{3})+([.,]\d+)?")
 _TRUTHS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
 
 def _plain_number(text: str) -> str:
     if _PLAIN.fullmatch(text):
         return text
+    text = text.replace("\N{MINUS SIGN}", "-")
+    if _PLAIN.fullmatch(text) or _SPACED.fullmatch(text):
+        return re.sub(r"[\s'\u2019]", "", text).replace(",", ".")
     if _AMBIGUOUS.fullmatch(text):
         raise ValueError("is ambiguous: the comma may mark thousands or decimals")
     if _DECIMAL_COMMA.fullmatch(text):

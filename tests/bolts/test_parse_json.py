@@ -49,9 +49,18 @@ def test_untidy_messages_give_the_same_row_as_a_clean_one(payload):
     assert parse(READING, CLEAN, payload, CLEAN) == ([("a", 61.25)] * 3, [])
 
 
-@pytest.mark.parametrize("payload", [b"", "", b" \r\n", b"\xef\xbb\xbf", b"[]"])
-def test_a_message_with_no_records_gives_nothing(payload):
-    assert parse(READING, payload) == ([], [])
+@pytest.mark.parametrize("payload", [b"", "", b" \r\n", b"\xef\xbb\xbf", b"\0"])
+def test_an_empty_message_is_a_dead_letter(payload):
+    assert parse(READING, CLEAN, payload) == ([("a", 61.25)], ["the message is empty."])
+
+
+def test_an_array_of_no_readings_gives_nothing():
+    assert parse(READING, b"[]") == ([], [])
+
+
+def test_numbers_as_spreadsheets_print_them():
+    written = ["\u22121207.5", "-1\xa0207,5", "-1 207.5", "-1'207.5", "-1,2075E+03"]
+    assert parse({"n": float}, *(json.dumps({"n": each}) for each in written)) == ([(-1207.5,)] * 5, [])
 
 
 def test_arrays_and_json_lines_give_a_row_per_record_in_order_with_their_kept_fields():
@@ -59,7 +68,7 @@ def test_arrays_and_json_lines_give_a_row_per_record_in_order_with_their_kept_fi
     rows = [{"value": payload, "offset": at} for at, payload in enumerate(payloads)]
     result = run_bolt(ParseJson({"n": int}, keep=["offset"]), rows)
     assert result.emitted == [(1, 0), (2, 1), (3, 1), (4, 3), (5, 3), (6, 5)]
-    assert [letter.values["offset"] for letter in result.dead_letters] == [4]
+    assert [letter.values["offset"] for letter in result.dead_letters] == [2, 4]
 
 
 @pytest.mark.parametrize(
@@ -228,7 +237,7 @@ def test_any_name_will_do_for_a_field(name):
 def test_with_no_schema_the_whole_document_is_one_field():
     rows, reasons = parse(None, b'\xef\xbb\xbf{"a": "1"}', b"[1, 2]", b"", b"0", b"null", b"1-2")
     assert rows == [({"a": "1"},), ([1, 2],), (0,)]
-    assert len(reasons) == 2
+    assert len(reasons) == 3
 
 
 def test_nesting_is_allowed_up_to_the_limit_and_brackets_in_text_do_not_count():
