@@ -165,3 +165,16 @@ def test_a_job_that_is_killed_in_an_outage_ends(destination, caplog):
 def test_wrong_arguments(topic, options, message):
     with pytest.raises(GraphError, match=message):
         KafkaPublish("127.0.0.1:9092", topic, **options)
+
+
+@pytest.mark.soak
+def test_a_broker_that_crashes_and_restarts_has_each_record_once(kafka, destination):
+    with live(destination.sink()) as running:
+        running.feed(rows(1, 50_000))
+        running.await_done(2)
+        kafka.stop()
+        running.feed(rows(50_000, 51_000))
+        running.await_outage()
+        kafka.start()
+        running.await_done(51_000)
+    assert destination.received() == rows(0, 51_000)
