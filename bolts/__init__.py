@@ -5,6 +5,7 @@ from pkgutil import extend_path
 from bolts.filter import Filter
 from bolts.lookup import SqlLookup
 from bolts.map import FlatMap, Map
+from bolts.parse.csv import ParseCsv
 from bolts.parse.json import ParseJson
 from bolts.sinks.amqp import AmqpPublish
 from bolts.sinks.file import FileSink
@@ -22,6 +23,7 @@ __all__ = [
     "KafkaPublish",
     "Map",
     "MqttPublish",
+    "ParseCsv",
     "ParseJson",
     "SqlInsert",
     "SqlLookup",
