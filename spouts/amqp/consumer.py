@@ -32,7 +32,7 @@ class Consumer:
     def take(self, limit: int) -> Taken | None:
         deliveries, window = self._deliveries, self._window
         if taken := deliveries.take(limit):
-            window.took(taken.tags, taken.bytes, self._context.clock())
+            window.took(taken.tags, taken.size, self._context.clock())
             self._progress.emitted(taken.tags, int(taken.tags[-1]) + 1)
         # In this order, since nothing more is added once one has spilled.
         elif deliveries.spilled and not deliveries:
@@ -68,23 +68,15 @@ class Consumer:
 
     def _consume(self, prefetch: int) -> str:
         self.link.ask(self.link.channel.basic_qos, prefetch_count=prefetch)
-        answer = self.link.ask(self.link.channel.basic_consume, self._queue, self._deliveries.add)
+        answer = self.link.ask(self.link.channel.basic_consume, self._queue, lambda *_: None)  # Diverted.
         return str(answer.method.consumer_tag)
 
     # On the link's thread.
 
     def _listen(self) -> None:
-        channel, add = self.link.channel, self._deliveries.add
-        cancelled = ConnectionError(
-            f"it cancelled the consumer of {self._queue!r}, which was deleted or moved"
-        )
-        channel.add_on_cancel_callback(lambda _: self.link.give_up(cancelled))
-
-        def deliver(method_frame: Any, header_frame: Any, body: bytes) -> None:
-            add(channel, method_frame.method, header_frame.properties, body)
-
-        # pika's own would discard a message whose headers it cannot decode, payload and all.
-        channel._on_deliver = deliver  # type: ignore[method-assign]
+        gone = ConnectionError(f"it cancelled the consumer of {self._queue!r}, which was deleted or moved")
+        self.link.channel.add_on_cancel_callback(lambda _: self.link.give_up(gone))
+        self.link.divert_deliveries(self._deliveries.add)
 
     def _send_acks(self, up_to: int, singles: list[int]) -> None:
         if up_to:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from topology.api.components import Contents
 from topology.connect.progress import Offsets
 
 FIELDS = (
@@ -28,7 +29,12 @@ class Taken(NamedTuple):
     columns: list[list[Any]]
     """One for each of `FIELDS`."""
     tags: Offsets
-    bytes: int
+    size: int
+    """In bytes."""
+
+    @property
+    def contents(self) -> Contents:
+        return Contents.SENDABLE if any(self.columns[FIELDS.index("headers")]) else Contents.SCALARS
 
 
 class Deliveries:
@@ -45,10 +51,11 @@ class Deliveries:
         return len(self._waiting)
 
     @property
-    def bytes(self) -> int:
+    def size(self) -> int:
+        """In bytes."""
         return self._added_bytes - self._taken_bytes
 
-    def add(self, _channel: object, method: Any, properties: Any, body: Any) -> None:
+    def add(self, method: Any, properties: Any, body: bytes) -> None:
         if self.spilled or self._added_bytes - self._taken_bytes > MOST_BYTES:
             self.spilled.append(method.delivery_tag)
             return
@@ -59,7 +66,7 @@ class Deliveries:
                 body,
                 method.exchange,
                 method.routing_key,
-                _sendable(headers) if headers else {},
+                _sendable(headers) if headers else None,
                 properties.content_type,
                 properties.message_id,
                 properties.correlation_id,

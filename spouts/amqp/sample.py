@@ -18,9 +18,9 @@ def read_sample(link: "Link", queue: str, sample: Deliveries) -> None:
     channel = link.channel
 
     def fetch(callback: Callable[[None], None]) -> None:
-        def keep(*message: Any) -> None:
+        def keep(_: object, *message: Any) -> None:
             sample.add(*message)
-            if len(sample) < SAMPLE_SIZE and sample.bytes < MOST_BYTES:
+            if len(sample) < SAMPLE_SIZE and sample.size < MOST_BYTES:
                 channel.basic_get(queue, keep)
             else:
                 callback(None)

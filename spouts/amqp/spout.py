@@ -11,7 +11,7 @@ from spouts.amqp.binding import Binding
 from spouts.amqp.consumer import Consumer
 from spouts.amqp.deliveries import FIELDS, Deliveries
 from spouts.amqp.window import LARGEST
-from topology.api.components import Contents, Spout
+from topology.api.components import Spout
 from topology.api.config import Guarantee, require_count
 from topology.api.context import Context
 from topology.api.errors import GraphError, Unavailable
@@ -132,7 +132,7 @@ class AmqpSpout(Spout):
                 # Not left to `commit`: if the link breaks now, these may come again, so they must not go.
                 consumer.ack(taken.tags)
                 consumer.confirm_acks()
-            self.emit_columns(taken.columns, taken.tags + self._id_base, contents=Contents.SENDABLE)
+            self.emit_columns(taken.columns, taken.tags + self._id_base, contents=taken.contents)
 
     def _read_sample(self) -> Deliveries | None:
         """None if the queue is empty. The first task reads for all, or each would show the same."""
@@ -155,6 +155,6 @@ class AmqpSpout(Spout):
         if self._sample is None:
             return
         if taken := self._sample.take(self.wanted):
-            self.emit_columns(taken.columns, taken.tags, contents=Contents.SENDABLE)
+            self.emit_columns(taken.columns, taken.tags, contents=taken.contents)
         else:
             self.finish()

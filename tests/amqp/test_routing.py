@@ -86,7 +86,7 @@ def test_metadata_are_fields_of_plain_types(rabbit, queue, cluster):
     await_count(seen, 2)
     common = {"exchange": "", "routing_key": queue, "redelivered": False}
     assert seen[0] == common | properties | {"value": b"\x00\xff", "headers": headers}
-    assert seen[1] == common | dict.fromkeys(properties) | {"value": b"", "headers": {}}
+    assert seen[1] == common | dict.fromkeys(properties) | {"value": b"", "headers": None}
 
 
 def test_headers_too_deep_to_decode_do_not_cost_the_payload(rabbit, queue, cluster, monkeypatch):
@@ -98,7 +98,7 @@ def test_headers_too_deep_to_decode_do_not_cost_the_payload(rabbit, queue, clust
         rabbit.publish(queue, [b"deep"], headers=headers)
     cluster.submit(chain(AmqpSpout(rabbit.url(), queue), calling(seen.append)))
     rabbit.await_empty(queue)
-    assert [(tup.value, tup.headers) for tup in seen] == [(b"deep", {})]
+    assert [(tup.value, tup.headers) for tup in seen] == [(b"deep", None)]
 
 
 def test_a_dry_run_copies_the_head_of_the_queue_and_leaves_it_whole(rabbit, cluster):

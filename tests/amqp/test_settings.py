@@ -3,12 +3,14 @@
 import subprocess
 import sys
 
+import pika
 import pytest
 
 from bolts import AmqpPublish
 from spouts import AmqpSpout
 from tests.amqp.jobs import await_count, calling, chain
 from tests.support.rabbitmq import PASSWORD, new_name
+from tests.support.waiting import wait_until
 from topology import GraphError, TopologyFailed
 
 URI = "amqp://etl:hunter2@127.0.0.1"
@@ -46,6 +48,14 @@ def test_refusals_stop_the_job(rabbit, queue, stop_of):
     assert "not a headers exchange" in stop_of(rabbit.url(), queue, exchange="amq.topic", headers={"a": 1})
     assert "does not fit" in stop_of(rabbit.url(), queue, exchange="amq.topic", routing_keys="k" * 256)
     assert len(rabbit.take_all(queue)) == 1
+
+
+def test_a_message_too_large_for_a_field_stops_the_job_and_stays(rabbit, queue, stop_of, monkeypatch):
+    rabbit.publish(queue, [bytes(1001)])
+    with monkeypatch.context() as patch:
+        patch.setattr(pika.ConnectionParameters, "DEFAULT_MAX_INBOUND_MESSAGE_BODY_SIZE", 1000)
+        assert "stays queued" in stop_of(rabbit.url(), queue)
+    assert wait_until(lambda: len(rabbit.take_all(queue))) == 1
 
 
 def test_certificates_are_checked(rabbit, queue, stop_of):

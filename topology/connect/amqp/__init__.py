@@ -1,1 +1,1 @@
-"""What the AMQP spout and sink share. Only `link` and `diagnosis` import pika."""
+"""What the AMQP spout and sink share. `link`, `frames` and `diagnosis` need pika to be imported."""

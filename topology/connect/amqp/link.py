@@ -10,6 +10,7 @@ from pika.exceptions import ChannelClosedByBroker
 
 from topology.api.errors import BadSetting, Unavailable
 from topology.connect.amqp.diagnosis import diagnose
+from topology.connect.amqp.frames import DeliveryReader, OnDelivery
 
 _PATIENCE = 10.0
 """Seconds without a byte from the broker, while it owes an answer, after which it counts as down."""
@@ -114,6 +115,20 @@ class Link:
             self._connection.ioloop.close()
 
     # On the link's thread.
+
+    def divert_deliveries(self, on_delivery: OnDelivery) -> None:
+        """They then come here, and not to a consumer's callback. pika has no public hook for its input."""
+        connection = self._connection
+        largest_body = connection.params.max_inbound_message_body_size
+        reader = DeliveryReader(on_delivery, connection._on_data_available, largest_body)
+
+        def receive(data: bytes) -> None:
+            connection.bytes_received += len(data)  # It is how pika knows that the broker is alive.
+            reader.feed(data)
+
+        reader.feed(bytes(connection._frame_buffer))
+        connection._frame_buffer.clear()
+        vars(connection)["_on_data_available"] = receive
 
     def _run(self) -> None:
         try:
