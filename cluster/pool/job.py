@@ -46,7 +46,7 @@ class Member(Struct, kw_only=True):
     start_at: float = 0.0
     restarts: int = 0
     crashes: int = 0
-    """In a row, each soon after its start."""
+    """Deaths in a row that the pool did not cause, each soon after a start."""
     last_fault: Fault | None = None
 
 

@@ -3,7 +3,6 @@
 STARTING -> RUNNING -> DRAINING -> STOPPING -> FINISHED, KILLED, FAILED, or STARTING again
 """
 
-import signal
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,18 +10,13 @@ from random import Random
 
 from msgspec import structs
 
-from cluster.pool import placement
+from cluster.pool import placement, restarts
 from cluster.pool.job import Job, Member, Phase, Positions
 from cluster.wire.control import DRAIN_SECONDS, HostReport, Sighting, Version
 from topology.api.reports import Fault, TaskReport
 from topology.api.status import add_counters
 
 START_SECONDS = 60.0
-_CRASHES_TO_GIVE_UP_A_START = 3
-_STEADY_SECONDS = 60.0
-_LONGEST_BACK_OFF = 30.0
-_LONGEST_BACK_OFF_IN_A_SEARCH = 2.0
-_ASKED_TO_DIE = (0, -signal.SIGTERM, -9)
 
 
 @dataclass
@@ -99,12 +93,11 @@ def _watch_members(job: Job, world: World) -> None:
         if not member.host or member.host in world.awaited:
             continue
         if not host or (member.peer and not sighting) or (host.leaving and not sighting):
-            _replace(job, index, Fault("its host was lost", "", False), False, world)
+            _replace(job, index, Fault("its host was lost", "", False), None, world)
         elif sighting and sighting.exit_code is not None:
             fault = sighting.fault or Fault("it was told to stop", "", False)
-            # Before its first start, a kill is likely the system's, for want of memory, and would recur.
-            _replace(job, index, fault, sighting.exit_code not in _ASKED_TO_DIE or not job.has_run, world)
-            if not job.has_run and member.crashes >= _CRASHES_TO_GIVE_UP_A_START:
+            _replace(job, index, fault, sighting, world)
+            if not job.has_run and member.crashes >= restarts.CRASH_LOOP:
                 return _give_up(job, fault, world)
         elif sighting:
             member.peer = sighting.peer
@@ -114,16 +107,13 @@ def _watch_members(job: Job, world: World) -> None:
     return None
 
 
-def _replace(job: Job, index: int, fault: Fault, crashed: bool, world: World) -> None:
+def _replace(job: Job, index: int, fault: Fault, death: Sighting | None, world: World) -> None:
     member = job.members[index]
     _keep_reports(job, world)
     job.earlier_counts |= {
         report.task: report.counters for report in job.last_reports if report.task % len(job.members) == index
     }
-    if world.now - member.start_at > _STEADY_SECONDS:
-        member.crashes = 0
-    member.crashes += crashed
-    back_off = _back_off(member.crashes, world.sightings.get(member.life)) if crashed else 0
+    back_off = restarts.count_death(member, death, world.now)
     member.life, member.peer, member.start_at = _new_life(world), None, world.now + back_off
     member.restarts += 1
     member.last_fault = fault
@@ -131,12 +121,6 @@ def _replace(job: Job, index: int, fault: Fault, crashed: bool, world: World) ->
         member.host = None
     job.epoch += 1
     world.notes.append(f"worker {index} restarts{f' in {back_off:g} s' if back_off else ''}: {fault.message}")
-
-
-def _back_off(crashes: int, last_seen: Sighting | None) -> float:
-    # Finding the message that kills a worker takes many deaths, and the flow waits for them all.
-    longest = _LONGEST_BACK_OFF_IN_A_SEARCH if last_seen and last_seen.died_in_a_call else _LONGEST_BACK_OFF
-    return min(0.125 * 2.0 ** min(crashes, 20), longest) if crashes > 1 else 0
 
 
 def _follow_reports(job: Job, world: World) -> None:

@@ -6,12 +6,11 @@ from msgspec import Struct
 
 from cluster.pool.job import Job, Member, Phase
 from cluster.pool.lifecycle import task_reports
+from cluster.pool.restarts import is_in_a_crash_loop
 from cluster.wire.control import HostReport, Sighting
 from topology.api.reports import Fault
 from topology.api.status import ComponentStatus, summarize
 
-_CRASH_LOOP = 2
-_CRASH_MEMORY_SECONDS = 10.0
 _SLOW_IMPORT_SECONDS = 20.0
 
 
@@ -92,8 +91,7 @@ def _trouble(job: Job, index: int, member: Member, now: float) -> str | None:
             else "on any host"
         )
         return f"worker {index} waits for a slot {where}"
-    is_recent = now < member.start_at + _CRASH_MEMORY_SECONDS
-    if member.crashes >= _CRASH_LOOP and member.last_fault and is_recent:
+    if member.last_fault and is_in_a_crash_loop(member, now):
         return f"crash loop: worker {index} has crashed {member.crashes} times: {member.last_fault.message}"
     if not member.peer and now > member.start_at + _SLOW_IMPORT_SECONDS:
         return f"slow start: worker {index} has not finished importing {job.version.recipe.file}"

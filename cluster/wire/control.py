@@ -151,6 +151,8 @@ class Sighting(Struct, kw_only=True):
     report: WorkerReport | None = None
     fault: Fault | None = None
     exit_code: int | None = None
+    ended_by_host: bool = False
+    """Such as for `topology chaos` or after a long pause, which is no crash."""
     died_in_a_call: bool = False
     """A tuple may be to blame, and each restart brings the search for it closer to its end."""
 

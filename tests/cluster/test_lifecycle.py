@@ -220,6 +220,40 @@ def test_crashes_back_off_up_to_a_limit_and_a_steady_life_clears_them(running):
     assert crash() == 0
 
 
+def kill_after(scene, seconds, code=-9, ended_by_host=False):
+    """Returns how long the worker then waited to start."""
+    scene.report()
+    scene.wait(seconds)
+    scene.world.sightings[scene.job.members[0].life].ended_by_host = ended_by_host
+    scene.exit(0, code)
+    scene.wait(delay := scene.job.members[0].start_at - scene.world.now)
+    return delay
+
+
+@pytest.mark.parametrize("code", [-9, -15, 0])
+def test_kills_soon_after_each_start_are_a_crash_loop(running, code):
+    assert [kill_after(running, 1, code) for _ in range(10)] == [0, 0, 0, 0, 0, 1, 3, 7, 9, 9]
+    assert running.view.problems[0].startswith("crash loop: worker 0 has crashed 10 times")
+    running.report()
+    running.wait(61)
+    assert running.view.healthy
+    assert kill_after(running, 0, code) == 0
+
+
+def test_a_slow_loop_of_kills_shows_throughout_and_does_not_wait(running):
+    assert not any(kill_after(running, 40) for _ in range(10))
+    running.report()
+    running.wait(39)
+    assert not running.view.healthy
+
+
+@pytest.mark.parametrize(("seconds", "ended_by_host"), [(61, False), (0, True)], ids=["occasional", "chaos"])
+def test_other_kills_recover_at_once_and_are_no_crash_loop(running, seconds, ended_by_host):
+    for _ in range(10):
+        assert kill_after(running, seconds, ended_by_host=ended_by_host) == 0
+        assert running.view.healthy
+
+
 def test_the_search_for_a_deadly_message_backs_off_less(running):
     for _ in range(9):
         running.report()

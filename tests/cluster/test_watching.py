@@ -41,6 +41,19 @@ def test_a_crash_loop_backs_off_shows_its_traceback_and_recovers(pool, numbers, 
     numbers.await_more()
 
 
+def test_status_shows_a_worker_that_keeps_being_killed_but_not_by_chaos(pool, numbers):
+    cli("submit", numbers.write())
+    cli("deactivate", "job")
+    for restarts in (1, 2, 3):
+        cli("chaos", "job", "--count", 1, "--interval", 0, "--pauses", 0)
+        status = pool.await_status("job", lambda it, count=restarts: it["workers"][0]["restarts"] == count)
+        assert status["healthy"]
+    for restarts in (4, 5, 6):
+        psutil.Process(pool.worker_with("job", "work[0]")["pid"]).kill()
+        pool.await_status("job", lambda it, count=restarts: it["workers"][0]["restarts"] == count)
+    assert re.search("crash loop: worker 0 has crashed 3 times: .* memory", cli("status", "job").stdout)
+
+
 def test_logs_follow_every_worker_and_outlast_the_topology(pool, numbers, background):
     cli("submit", numbers.write(workers=2, prepare="print('hello \\x1b[2J', context.task_index)"))
     following = background("logs", "job", "-f")

@@ -137,15 +137,19 @@ class ProcessSlot:
             if self._was_killed_here:
                 notes.discard(self._scratch)  # No tuple is to blame for that.
             self.sighting.died_in_a_call = bool(notes.left_in(self._scratch))
+        self.sighting.ended_by_host = self._was_killed_here or self._kill_at < inf
         if code and not self.sighting.fault:
-            how = (
-                f"was killed by signal {-code} ({signal.strsignal(-code)})"
-                if code < 0
-                else f"exited with code {code}"
-            )
-            self.sighting.fault = Fault(f"its process {how}", "\n".join(self._last_lines), permanent=False)
+            message = f"its process {self._how_it_ended(code)}"
+            self.sighting.fault = Fault(message, "\n".join(self._last_lines), permanent=False)
         self.sighting.exit_code = code
         self._on_change()
+
+    def _how_it_ended(self, code: int) -> str:
+        if code > 0:
+            return f"exited with code {code}"
+        may_lack_memory = code == -signal.SIGKILL and not self._was_killed_here
+        hint = ", by someone or by the system for want of memory" if may_lack_memory else ""
+        return f"was killed by signal {-code} ({signal.strsignal(-code)}){hint}"
 
 
 def _milestones(sighting: Sighting) -> object:
