@@ -7,9 +7,9 @@ import pytest
     ("step", "death", "deadly", "parallelism"),
     [
         ("Bolt", "exit", [1234], 1),
-        ("Map", "segfault", [1234], 1),
+        pytest.param("Map", "segfault", [1234], 1, marks=pytest.mark.soak),
         ("BatchBolt", "segfault", [1234], 1),
-        ("Bolt", "exit", [700, 1903], 2),
+        pytest.param("Bolt", "exit", [700, 1903], 2, marks=pytest.mark.soak),
     ],
 )
 def test_a_deadly_message_is_found(pool, kafka, new_flow, step, death, deadly, parallelism):

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.chaos.flow import AT_LEAST_ONCE, GUARANTEES, Flow
+from tests.chaos.flow import AT_LEAST_ONCE, AT_MOST_ONCE, Flow
 from tests.support.pool import cli
 from tests.support.vertica import VerticaStandIn
 
@@ -70,7 +70,7 @@ def test_a_sqlite_state_store_cannot_be_written(pool, kafka, new_flow):
     flow.finish()
 
 
-@pytest.mark.parametrize("guarantee", GUARANTEES)
+@pytest.mark.parametrize("guarantee", [AT_LEAST_ONCE, pytest.param(AT_MOST_ONCE, marks=pytest.mark.soak)])
 def test_a_postgresql_state_store_is_restarted(start_pool, postgres, kafka, new_flow, guarantee):
     pool = start_pool(2, "--state", postgres.new_database())
     flow = new_flow(pool, kafka, workers=2, guarantee=guarantee).submit().feed()

@@ -29,8 +29,15 @@ def pause_briefly(process):
     process.resume()
 
 
-@pytest.mark.parametrize("guarantee", [AT_LEAST_ONCE, AT_MOST_ONCE])
-@pytest.mark.parametrize("component", ["source", "step"])
+@pytest.mark.parametrize(
+    ("component", "guarantee"),
+    [
+        ("source", AT_MOST_ONCE),
+        ("step", AT_LEAST_ONCE),
+        pytest.param("source", AT_LEAST_ONCE, marks=pytest.mark.soak),
+        pytest.param("step", AT_MOST_ONCE, marks=pytest.mark.soak),
+    ],
+)
 def test_a_worker_that_is_paused_killed_terminated_and_frozen(pool, kafka, new_flow, component, guarantee):
     flow = new_flow(pool, kafka, workers=2, guarantee=guarantee).submit().feed()
     index = pool.worker_with(flow.name, f"{component}[0]")["index"]
@@ -122,6 +129,7 @@ def test_a_worker_that_died_with_no_coordinator_is_restarted_by_the_next(pool, k
     flow.finish()
 
 
+@pytest.mark.soak
 def test_a_terminated_coordinator_drains_and_the_next_resumes(pool, kafka, new_flow):
     flow = new_flow(pool, kafka, workers=2).submit().feed()
 

@@ -140,7 +140,7 @@ def test_topologies_share_a_pool_until_its_slots_are_taken(pool, numbers):
     numbers.assert_each_once("staging")
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [pytest.param(signal.SIGINT, marks=pytest.mark.soak), signal.SIGTERM])
 def test_a_stopped_pool_drains_leaves_no_process_and_resumes(pool, numbers, number):
     cli("submit", numbers.write(workers=2))
     for is_again in (False, True):

@@ -129,7 +129,12 @@ def script(*arguments, cwd):
     return done.stdout
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
+ALIKE_LAYOUTS = ("a script in a package", "a spouts folder", "a bolts package", "a package named topology")
+
+
+@pytest.mark.parametrize(
+    "layout", [pytest.param(it, marks=[pytest.mark.soak] * (it in ALIKE_LAYOUTS)) for it in LAYOUTS]
+)
 def test_a_project_runs_alike_here_and_on_a_pool(pool, tmp_path, layout):
     file, files = LAYOUTS[layout]
     folder = write_files(tmp_path / "project", files)

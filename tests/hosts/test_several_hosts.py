@@ -21,7 +21,12 @@ def pool(site, database):
 
 
 @pytest.mark.parametrize(
-    ("component", "guarantee"), [("source", AT_LEAST_ONCE), ("step", AT_LEAST_ONCE), ("source", AT_MOST_ONCE)]
+    ("component", "guarantee"),
+    [
+        ("source", AT_LEAST_ONCE),
+        pytest.param("step", AT_LEAST_ONCE, marks=pytest.mark.soak),
+        pytest.param("source", AT_MOST_ONCE, marks=pytest.mark.soak),
+    ],
 )
 def test_a_host_that_is_cut_off_is_replaced_and_does_no_harm_when_back(
     site, pool, new_flow, component, guarantee
