@@ -14,7 +14,7 @@ from tests.support.pool import TOPOLOGY
 from tests.support.postgres import Postgres
 from tests.support.waiting import wait_until
 
-RECORDS = 200_000
+RECORDS = 150_000
 ROUNDS = 3
 BURST = 20_000
 BURST_RATES = (5000, 10_000, 20_000, 40_000, None)

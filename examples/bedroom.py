@@ -9,7 +9,7 @@ For tables whose Date_n_Time is a TIMESTAMP and whose reading is a FLOAT, set TY
 import os
 
 from bolts import ParseJson, SqlInsert
-from spouts.mqtt import MqttSpout
+from spouts import MqttSpout
 from topology import TopologyBuilder
 
 BROKER = os.environ.get("BROKER", "mqtt://127.0.0.1:1883")

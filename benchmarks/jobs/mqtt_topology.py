@@ -1,7 +1,7 @@
 import os
 
 from bolts import ParseJson, SqlInsert
-from spouts.mqtt import MqttSpout
+from spouts import MqttSpout
 from topology import TopologyBuilder
 
 builder = TopologyBuilder("mqtt")

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 import trustme
 
-from bolts.sinks.mqtt import MqttPublish
+from bolts import MqttPublish
 from local_cluster import LocalCluster
-from spouts.mqtt import MqttSpout
+from spouts import MqttSpout
 from tests.mqtt.reading import numbered, reader
 from tests.sinks.contract import rows, store
 from tests.spouts.contract import reading
@@ -136,7 +136,7 @@ def test_wrong_arguments_are_refused_at_once(make, expected):
 
 def test_a_graph_can_be_built_without_the_driver():
     code = (
-        "import sys; from spouts.mqtt import MqttSpout; from bolts.sinks.mqtt import MqttPublish\n"
+        "import sys; from spouts import MqttSpout; from bolts import MqttPublish\n"
         "MqttSpout('mqtt://host', 'a'), MqttPublish('mqtt://host', 'a'); sys.exit('paho' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -3,8 +3,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from bolts.sinks.mqtt import MqttPublish
-from spouts.mqtt import MqttSpout
+from bolts import MqttPublish
+from spouts import MqttSpout
 from tests.sinks.contract import Destination, SinkContract
 from tests.sinks.relay import Relay
 from tests.spouts.contract import SpoutContract

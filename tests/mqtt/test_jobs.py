@@ -145,7 +145,10 @@ def test_on_a_pool_the_example_outlasts_a_killed_worker(
     assert stored(database) == expected_rows(messages, is_typed)
 
 
-@pytest.mark.parametrize("seconds", [0.5, pytest.param(60, marks=pytest.mark.soak)])
+@pytest.mark.parametrize(
+    ("version", "seconds"),
+    [("5", 0.5), *(pytest.param(it, 60, marks=pytest.mark.soak) for it in ("5", "3.1.1"))],
+)
 def test_a_database_outage_loses_nothing(bedroom, mosquitto, version, seconds):
     database, messages = bedroom("postgres", True, version), make_messages(10**7)
     sent = []
@@ -168,7 +171,7 @@ GATED = """
     import os
     from pathlib import Path
 
-    from spouts.mqtt import MqttSpout
+    from spouts import MqttSpout
     from topology import BadSetting, Bolt, TopologyBuilder, Unavailable
 
     OUTPUT = Path(os.environ["OUTPUT"])
@@ -209,10 +212,13 @@ def test_a_journal_in_postgres_outlasts_a_rebalance_and_a_rollback(
     mosquitto.publish("a", numbered(300, 600))
     pool.await_status("gated", lambda it: has_lag(600)(it) and it["components"]["source"]["tasks"] == 2)
 
+    cli("deactivate", "gated")
     output.touch()
-    broken = write_project(tmp_path / "project", GATED.format(is_broken=True))
     mosquitto.publish("a", numbered(600, 900))
+    broken = write_project(tmp_path / "project", GATED.format(is_broken=True))
     assert "no such table" in cli("submit", broken, "--replace", check=False).stderr
     mosquitto.publish("a", numbered(900, 1000))
+    pool.await_status("gated", lambda it: it["components"]["source"]["gauges"].get("lag", 0) >= 100)
+    cli("activate", "gated")
     wait_until(lambda: len(output.read_bytes().split()) >= 1000, lambda: pool.status("gated"))
     assert Counter(output.read_bytes().split()) == Counter(numbered(0, 1000))

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from local_cluster import LocalCluster
-from spouts.mqtt import MqttSpout
+from spouts import MqttSpout
 from tests.mqtt.reading import numbered, reader
 from tests.sinks.relay import Relay
 from tests.support.mosquitto import Mosquitto

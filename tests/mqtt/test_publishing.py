@@ -2,7 +2,7 @@
 
 import pytest
 
-from bolts.sinks.mqtt import MqttPublish
+from bolts import MqttPublish
 from tests.sinks.contract import live, rows, store
 from tests.sinks.relay import Relay
 from tests.support.mosquitto import Mosquitto

@@ -7,7 +7,7 @@ import pytest
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
-from spouts.mqtt import MqttSpout
+from spouts import MqttSpout
 from tests.mqtt.reading import numbered, reader
 from tests.support.mosquitto import Mosquitto
 from topology import Guarantee

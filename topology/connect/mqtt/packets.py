@@ -1,6 +1,6 @@
 """The packets that pass once per message, as bytes. paho handles the rest.
 
-paho spends some 40 microseconds and five system calls on a message. A broker drops what a subscriber is too
+paho makes five system calls and several objects for each message. A broker drops what a subscriber is too
 slow for, so here speed decides what is lost.
 """
 
