@@ -27,7 +27,10 @@ def files_of(root: Path) -> list[Path]:
     sizes: dict[Path, int] = {}
     total = 0
     for path in _walk(root):
-        sizes[path] = path.stat().st_size
+        try:
+            sizes[path] = path.stat().st_size
+        except FileNotFoundError:
+            continue
         total += sizes[path]
         if total > MAX_BYTES or len(sizes) > MAX_FILES:
             largest = max(sizes, key=sizes.__getitem__).relative_to(root)
@@ -46,6 +49,8 @@ def pack(root: Path, files: Iterable[Path]) -> bytes:
         for path in files:
             try:
                 archive.write(path, path.relative_to(root).as_posix())
+            except FileNotFoundError:
+                continue  # Such as the journal of a database that the running version writes to.
             except (OSError, UnicodeError) as error:
                 raise BadSetting(
                     f"Cannot ship {path} ({error}). To leave it out, list it in {IGNORE_FILE}."

@@ -33,7 +33,8 @@ def update(folder: Path, digest: str, fetch: Callable[[], bytes]) -> list[str]:
     record, draft = folder.with_suffix(".json"), folder.with_suffix(".draft")
     with filelock.FileLock(folder.with_suffix(".lock")):
         old = msgspec.json.decode(record.read_bytes(), type=_Manifest) if record.exists() else _Manifest()
-        if old.digest == digest:
+        # The record outlasts a copy that someone has deleted.
+        if old.digest == digest and any(folder.iterdir()):
             return []
         archive.check(packed := fetch())
         with zipfile.ZipFile(io.BytesIO(packed)) as zipped:

@@ -1,6 +1,7 @@
 """What is shipped, how it is imported, and what becomes of it on a host."""
 
 import os
+import shutil
 import subprocess
 import sys
 from hashlib import sha256
@@ -66,6 +67,13 @@ def test_the_ignore_file_leaves_out_and_lets_in(tmp_path):
     (tmp_path / ".topologyignore").write_text("dumps/", encoding="utf-16")
     with pytest.raises(BadSetting, match="must be UTF-8"):
         shipped(tmp_path)
+
+
+def test_a_file_that_vanishes_meanwhile_is_left_out(tmp_path):
+    root = write_files(tmp_path / "project", {"job.py": "", "out.db-journal": ""})
+    files = archive.files_of(root)
+    (root / "out.db-journal").unlink()
+    assert archive.check(archive.pack(root, files)) == ["job.py"]
 
 
 def test_an_oversized_project_is_refused_before_it_is_read(numbers):
@@ -260,6 +268,14 @@ class TestWorkspace:
         notes = self.ship(new := {"a.db": "2", "b/e": "2", "c": "2"})
         assert self.contents() == {**new, "a.db.kept-1": "grown", "b.kept-1": "made", "c.kept-1/d": "made"}
         assert len(notes) == 3
+
+    def test_a_deleted_copy_is_made_again_for_the_same_version(self):
+        root = write_files(self.make_folder("version"), {"job.py": "1"})
+        packed = archive.pack(root, archive.files_of(root))
+        workspace.update(self.folder, "same", lambda: packed)
+        shutil.rmtree(self.folder)
+        workspace.update(self.folder, "same", lambda: packed)
+        assert self.contents() == {"job.py": "1"}
 
     def test_the_same_version_is_not_fetched_again(self):
         root = write_files(self.make_folder("version"), {"job.py": "1"})
