@@ -45,7 +45,7 @@ def worker(
     from topology.store.home import private_folder
 
     host = Host(Client(url), os.urandom(8).hex(), private_folder("hosts"), slots, state)
-    on_stop_request(host.leave)
+    on_stop_request(host.leave_or_hurry)
     host.run()
 
 

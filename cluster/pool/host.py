@@ -68,6 +68,10 @@ class Host:
         """The coordinator drains what runs here, and then `run` returns. Safe in a signal handler."""
         self._leaving_since = min(self._leaving_since, time.monotonic())
 
+    def leave_or_hurry(self) -> None:
+        """As `leave`, but a second call ends the drain."""
+        self._leaving_since = -inf if self._is_leaving else time.monotonic()
+
     def run(self, patience: float = inf) -> None:
         """It also returns once it has no workers, and has had no coordinator for `patience` seconds."""
         for step in (self._take_orders, self._consult_store):

@@ -164,6 +164,21 @@ def test_a_second_ctrl_c_ends_the_pools_drain(pool, numbers):
     assert processes_of(pool.home) == []
 
 
+def test_a_second_ctrl_c_ends_a_joined_hosts_drain(start_pool, numbers, background):
+    pool, host = start_pool(0), background("worker", "--workers", 1)
+    host.await_output("joined")
+    cli("submit", numbers.write(execute="raise ConnectionError('down')"))
+    pool.await_status("job", lambda status: status["components"]["work"]["outage"])
+    host.process.send_signal(signal.SIGINT)
+    pool.await_status("job", lambda status: status["state"] == "draining")
+    host.process.send_signal(signal.SIGINT)
+    assert host.process.wait() == 0
+    assert [it.pid for it in processes_of(pool.home)] == [pool.process.pid]
+    # It left while the pool was still draining.
+    pool.await_status("job", lambda status: status["state"] == "starting")
+    assert "worker 0 restarts" in cli("logs", "job").stdout
+
+
 def test_a_pool_under_nohup_outlasts_its_terminal(background):
     pool = background("pool", "--workers", 0, "--port", 0, prefix=["nohup"])
     pool.await_output("is ready")
