@@ -36,7 +36,7 @@ def submit(
     if answer["resuming"]:
         print(resume_notice(name, answer["resuming"]), flush=True)
     try:
-        view = await_start(client, name, outlast_outages=replace or wait)
+        view = await_start(client, name, outlast_outages=wait or answer["has_fallback"])
         if not wait:
             print(f"Topology {name!r} is {view['state']}. Follow it with: topology status {name}")
             return

@@ -11,6 +11,7 @@ from topology.api.errors import TopologyFailed, Unavailable
 
 View = dict[str, Any]
 
+POLL_SECONDS = 0.2
 # `topology pool & topology submit ...` should work.
 _POOL_START_SECONDS = 5.0
 _START_PROBLEM_SECONDS = 5.0
@@ -38,7 +39,9 @@ def await_start(client: Client, name: str, *, outlast_outages: bool) -> View:
     patience = time.monotonic() + _START_PROBLEM_SECONDS
 
     def is_decided(view: View) -> bool:
-        if view["state"] == "starting" and not outlast_outages and time.monotonic() > patience:
+        # Once a change is undone, the old version may wait for the same server, with no deadline.
+        may_give_up = view["fault"] or not outlast_outages
+        if view["state"] == "starting" and may_give_up and time.monotonic() > patience:
             return any(each["outage"] for each in view["components"].values())
         return view["state"] in ("active", "inactive") or is_over(view)
 
@@ -50,23 +53,29 @@ def await_start(client: Client, name: str, *, outlast_outages: bool) -> View:
 
 def await_view(client: Client, name: str, is_done: Callable[[View], bool]) -> View:
     told: set[tuple[str, ...]] = set()
-    began = heard = time.monotonic()
+    began = time.monotonic()
+    while True:
+        view: View = get_patiently(client, "topologies", name)
+        for problem in [] if is_over(view) else view["problems"]:
+            # Its first words say what and where. The rest holds counts that keep changing.
+            if (topic := tuple(problem.split()[:3])) not in told:
+                told.add(topic)
+                print(printable(f"! {problem}"), file=sys.stderr)
+        if is_done(view):
+            return view
+        time.sleep(0.03 if time.monotonic() - began < 2 else POLL_SECONDS)
+
+
+def get_patiently(client: Client, *path: str, **query: Any) -> Any:
+    """For a pool that has answered before, and may be restarting."""
+    deadline = time.monotonic() + _LOST_POOL_SECONDS
     while True:
         try:
-            view: View = client.get("topologies", name)
+            return client.get(*path, **query)
         except Unavailable:
-            if time.monotonic() - heard > _LOST_POOL_SECONDS:
+            if time.monotonic() > deadline:
                 raise
-        else:
-            heard = time.monotonic()
-            for problem in [] if is_over(view) else view["problems"]:
-                # Its first words say what and where. The rest holds counts that keep changing.
-                if (topic := tuple(problem.split()[:3])) not in told:
-                    told.add(topic)
-                    print(printable(f"! {problem}"), file=sys.stderr)
-            if is_done(view):
-                return view
-        time.sleep(0.03 if time.monotonic() - began < 2 else 0.2)
+        time.sleep(POLL_SECONDS)
 
 
 def failure(view: View) -> TopologyFailed:

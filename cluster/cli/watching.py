@@ -9,12 +9,10 @@ from typing import Annotated, Any
 
 import typer
 
-from cluster.cli.following import is_over
+from cluster.cli.following import POLL_SECONDS, get_patiently, is_over
 from cluster.cli.options import AsJson, Name
 from cluster.cli.tables import counted, printable, status_text, table
 from cluster.client import Client
-
-_POLL_SECONDS = 0.2
 
 
 def list_topologies(as_json: AsJson = False) -> None:
@@ -55,8 +53,8 @@ def logs(
         if not page["has_more"]:
             if not follow:
                 return
-            time.sleep(_POLL_SECONDS)
-        page = client.get("topologies", name, "logs", cursor=page["cursor"])
+            time.sleep(POLL_SECONDS)
+        page = get_patiently(client, "topologies", name, "logs", cursor=page["cursor"])
 
 
 def tap(
@@ -72,12 +70,12 @@ def tap(
 
 
 def _samples(name: str, component: str) -> Iterator[dict[str, Any]]:
-    client, cursor = Client(), None
+    client, path = Client(), ("topologies", name, "tap")
+    page = client.get(*path, component=component)
     while True:
-        page = client.get("topologies", name, "tap", component=component, cursor=cursor)
         yield from page["samples"]
         if is_over(page):
             print(f"Topology {name!r} is {page['state']}.", file=sys.stderr)
             return
-        cursor = page["cursor"]
-        time.sleep(_POLL_SECONDS)
+        time.sleep(POLL_SECONDS)
+        page = get_patiently(client, *path, component=component, cursor=page["cursor"])

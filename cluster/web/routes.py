@@ -36,7 +36,7 @@ def topology_routes(pool: Operations) -> APIRouter:
     @router.post("")
     def submit(body: Body) -> Response:
         job, resuming = pool.submit(msgspec.json.decode(body, type=Submission))
-        return _json({"name": job.name, "resuming": resuming})
+        return _json({"name": job.name, "resuming": resuming, "has_fallback": bool(job.fallback)})
 
     @router.get("/{name}")
     def status(name: str) -> Response:

@@ -5,6 +5,7 @@ import re
 import socket
 
 import psutil
+import pytest
 
 from cluster.pool import logbook
 from cluster.pool.logbook import Logbook
@@ -63,6 +64,19 @@ def test_logs_follow_every_worker_and_outlast_the_topology(pool, numbers, backgr
     following.await_output("pool | killed")
     assert cli("logs", "job").stdout == following.output
     assert cli("logs", "job", "-n", 1).stdout == following.output.splitlines(keepends=True)[-1]
+
+
+def test_logs_and_tap_follow_across_a_restart_of_the_coordinator(pool, numbers, background):
+    cli("submit", numbers.write())
+    following, tapping = background("logs", "job", "-f"), background("tap", "job", "work")
+    following.await_output("pool | started")
+    tapping.await_output("default")
+    pool.process.kill()
+    pool.process.wait()
+    pool.start()
+    cli("kill", "job")
+    following.await_output("pool | killed")
+    assert tapping.process.wait() == 0
 
 
 def test_a_reader_of_the_log_loses_no_line_when_a_file_fills(tmp_path, monkeypatch):
@@ -133,11 +147,22 @@ def test_dead_letters_outlast_a_kill_and_stay_apart_from_local_ones(pool, tmp_pa
     assert len(json.loads(cli("dead-letters", "job", "--local", "--json").stdout)) == 1500
 
 
-def test_submit_does_not_wait_for_a_server_that_is_down(pool, numbers, tmp_path):
+@pytest.mark.parametrize("options", [pytest.param([], marks=pytest.mark.soak), ["--replace"]], ids=str)
+def test_submit_does_not_wait_for_a_server_that_is_down(pool, numbers, tmp_path, options):
     flag = tmp_path / "up"
     prepare = f"if not os.path.exists({str(flag)!r}): raise ConnectionError('no database')"
-    done = cli("submit", numbers.write(prepare=prepare))
+    done = cli("submit", numbers.write(prepare=prepare), *options)
     assert "is starting" in done.stdout
     assert "outage: 'work' is waiting" in done.stderr
     flag.touch()
     wait_until(numbers.stored)
+
+
+def test_an_undone_replace_does_not_wait_for_the_old_versions_server(pool, numbers, tmp_path):
+    flag = tmp_path / "down"
+    cli("submit", numbers.write(prepare=f"if os.path.exists({str(flag)!r}): raise ConnectionError('down')"))
+    flag.touch()
+    told = refusal("submit", numbers.write(prepare="raise BadSetting('no table')"), "--replace")
+    assert "could not be changed" in told and "no table" in told
+    flag.unlink()
+    numbers.await_more()
