@@ -1,23 +1,21 @@
 """Verbs that need no pool: `run` and `graph`."""
 
-import os
 import signal
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, redirect_stdout
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
 import typer
 
 from cluster.cli.options import NewName, Reset, Settings, Target, pairs
-from cluster.cli.tables import components_table, counted, printable
+from cluster.cli.tables import counted
+from cluster.cli.terminal import counters_text, guard_terminal, live_display
 from topology.api.status import Status
 
 if TYPE_CHECKING:
     from local_cluster import LocalJob, RunResult
-
-_NEEDS_THE_TERMINAL = ("builtins.breakpoint", "pdb.Pdb", "builtins.input")
 
 
 def run(
@@ -43,11 +41,11 @@ def run(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     job = LocalCluster().submit(topology, reset=reset, dry=dry)
     with ExitStack() as stack:
-        _guard_terminal(stack)
+        guard_terminal(stack)
         # A live display would garble a trace or printed rows.
         is_live = sys.stderr.isatty() and not (dry or topology.config.debug)
-        result = _follow(job, timeout, _live_display(stack) if is_live else lambda status: None)
-    print(_text(result.status), file=sys.stderr)
+        result = _follow(job, timeout, live_display(stack) if is_live else lambda status: None)
+    print(counters_text(result.status), file=sys.stderr)
     if result.dead_letters and not dry:
         letters = counted(len(result.dead_letters), "dead letter")
         print(f"\nIt made {letters}. See: topology dead-letters {job.name} --local", file=sys.stderr)
@@ -65,38 +63,6 @@ def _follow(job: "LocalJob", timeout: float | None, show: Callable[[Status], Non
         return job.kill()
     except KeyboardInterrupt:
         return job.kill(wait=0)
-
-
-def _guard_terminal(stack: ExitStack) -> None:
-    """A run that is stopped while a task waits at a debugger's prompt would leave it without echo."""
-    if sys.platform != "win32" and sys.stdin and sys.stdin.isatty():
-        import termios
-
-        def restore(before: list[Any]) -> None:
-            if termios.tcgetattr(sys.stdin) != before and os.tcgetpgrp(0) == os.getpgrp():
-                termios.tcsetattr(sys.stdin, termios.TCSANOW, before)
-
-        stack.callback(restore, termios.tcgetattr(sys.stdin))
-
-
-def _live_display(stack: ExitStack) -> Callable[[Status], None]:
-    from rich.console import Console
-    from rich.live import Live
-    from rich.text import Text
-
-    live = Live(
-        console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=sys.stdout.isatty()
-    )
-    stack.enter_context(live)
-    # It gives the terminal up for good, since a redraw would wipe out what is being typed.
-    sys.addaudithook(lambda event, _: live.stop() if event in _NEEDS_THE_TERMINAL else None)
-    return lambda status: live.update(Text(_text(status), no_wrap=True), refresh=live.is_started)
-
-
-def _text(status: Status) -> str:
-    return printable(
-        "\n! ".join([components_table(msgspec.to_builtins(status.components)), *status.problems])
-    )
 
 
 def graph(

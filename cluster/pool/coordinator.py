@@ -9,7 +9,6 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from datetime import datetime
 from hashlib import sha256
 from math import inf
 from random import SystemRandom
@@ -20,6 +19,7 @@ from cluster.pool import lifecycle, placement
 from cluster.pool.job import Job, Phase
 from cluster.pool.logbook import Logbook
 from cluster.pool.records import Records
+from cluster.pool.slots.transcript import stamped
 from cluster.pool.taps import Taps
 from cluster.wire.control import Assignment, Disturbance, HostReport, Orders, Sighting
 from topology.api.errors import Unavailable
@@ -111,7 +111,7 @@ class Coordinator:
 
     def note(self, topology: str, text: str) -> None:
         log.info("%s: %s", topology, text)
-        self.logbook.write([(topology, f"{datetime.now().isoformat(' ', 'milliseconds')} pool | {text}")])
+        self.logbook.write([(topology, stamped("pool", text))])
 
     def hear(self, report: HostReport) -> None:
         with self._hosts_lock:

@@ -200,7 +200,7 @@ def _require_sound(version: Version) -> str:
         require_count(
             "workers", version.graph["config"]["workers"] if version.workers is None else version.workers
         )
-        counts = {it["name"]: it["parallelism"] for it in version.graph["components"]} | version.parallelism
+        counts = version.task_counts
         for component, count in counts.items():
             require_count(f"The parallelism of {component!r}", count)
         _ = version.needs_one_host, version.graph["config"]["guarantee"]

@@ -39,10 +39,13 @@ class Version(Struct, frozen=True, kw_only=True):
     """Digests of the variables that the project read where it was submitted."""
 
     @property
+    def task_counts(self) -> dict[str, int]:
+        return {it["name"]: it["parallelism"] for it in self.graph["components"]} | self.parallelism
+
+    @property
     def tasks(self) -> list[str]:
         """Each task's name, by id."""
-        counts = {it["name"]: it["parallelism"] for it in self.graph["components"]} | self.parallelism
-        return [f"{name}[{index}]" for name, count in counts.items() for index in range(count)]
+        return [f"{name}[{index}]" for name, count in self.task_counts.items() for index in range(count)]
 
     @property
     def worker_count(self) -> int:

@@ -15,7 +15,7 @@ class Transcript:
         self._dropped: Counter[str] = Counter()
 
     def add(self, topology: str, worker: int, line: str) -> None:
-        line = _stamped(f"worker {worker}", line)
+        line = stamped(f"worker {worker}", line)
         with self._lock:
             if self._size < _KEPT_CHARACTERS:
                 self._size += len(line)
@@ -29,10 +29,10 @@ class Transcript:
             entries, dropped = self._entries, self._dropped
             self._entries, self._size, self._dropped = [], 0, Counter()
         return entries + [
-            (topology, _stamped("host", f"WARNING {count:,} lines were dropped: the pool did not keep up"))
+            (topology, stamped("host", f"WARNING {count:,} lines were dropped: the pool did not keep up"))
             for topology, count in dropped.items()
         ]
 
 
-def _stamped(author: str, line: str) -> str:
+def stamped(author: str, line: str) -> str:
     return f"{datetime.now().isoformat(' ', 'milliseconds')} {author} | {line}"
