@@ -86,6 +86,8 @@ class LocalJob:
 
     def replay_dead_letters(self) -> None:
         """Sends all the topology's dead letters, also of earlier runs, into the bolts that failed them."""
+        if not self.is_running:
+            raise BadSetting(f"Topology {self.name!r} has stopped. Submit it again, then replay.")
         self._letters.mark_all()
         self._worker.tell_all(Revive())
 
@@ -148,7 +150,8 @@ class LocalJob:
         try:
             with self._resources:
                 self._drained = self._run_to_end()
-                if stuck := self._threads.stop(_CLOSE_SECONDS):
+                # Once all is drained no task is stuck, and a slow cleanup may be saving the results.
+                if stuck := self._threads.stop(inf if self._worker.report().drained else _CLOSE_SECONDS):
                     log.warning("%s did not return from a call, and was not closed", ", ".join(stuck))
                 if self._drained and not self._worker.fault:
                     with self._scope.writing() as sql:

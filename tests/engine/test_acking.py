@@ -234,3 +234,27 @@ def test_at_most_once_acks_and_commits_before_the_tuple_leaves_and_never_replays
     assert events == ["ack", "commit", "commit", "execute"]
     assert sim.component("spout").failed == []
     assert [(it.values, it.attempts) for it in sim.dead_letters] == [({"n": 1}, 1)]
+
+
+def test_an_emit_just_after_its_anchors_ack_is_still_tracked(workers):
+    ack_first = Does(lambda bolt, tup: (bolt.ack(tup), bolt.emit([tup.n])), auto_ack=False)
+    sim = Simulation(chain(StormFeeder([0, 1]), ack_first, Does(lambda b, t: 1 / t.n), workers=workers)).run()
+    assert (sim.component("spout").acked, sim.component("spout").failed) == ([1], [0])
+
+
+def test_a_finished_spout_may_wait_before_its_replay_and_keep_attributes_named_like_our_hooks(workers):
+    class Patient(StormFeeder):
+        def open(self, context):
+            self.clock, self.retry_at, self.position, self.wanted = context.clock, None, 0, 0
+
+        def fail(self, id):
+            self.retry_at = self.clock() + 3
+            self.feed(id)
+
+        def next_tuple(self):
+            if self.clock() >= (self.retry_at or 0):
+                super().next_tuple()
+
+    sim = Simulation(chain(Patient([0]), Does(lambda bolt, tup: 1 / tup.n), workers=workers)).run()
+    assert sim.component("spout").acked == [0]
+    assert [(letter.position, letter.attempts) for letter in sim.dead_letters] == [("0", 5)]

@@ -1,11 +1,21 @@
 """Batches, ticks and async bolts."""
 
 import asyncio
+import functools
 
 import pytest
 
 from tests.support.components import Batches, Collect, Counting, Does, Feeder, StormFeeder, chain
-from topology import BadRecord, BatchBolt, Bolt, Guarantee, TopologyBuilder, TopologyFailed, Unavailable
+from topology import (
+    BadRecord,
+    BatchBolt,
+    Bolt,
+    Config,
+    Guarantee,
+    TopologyBuilder,
+    TopologyFailed,
+    Unavailable,
+)
 from topology.testing import Simulation, run_bolt
 
 
@@ -157,15 +167,56 @@ def test_a_bolt_that_acks_on_ticks_loses_nothing_to_an_outage_in_tick():
     assert (sorted(spout.acked), spout.failed) == ([0, 1, 2, 3, 4], [])
 
 
-def test_an_exception_in_tick_is_shown_and_the_flow_goes_on():
-    class Broken(Ticker):
-        def tick(self):
-            raise ValueError("oops")
+class BrokenTicker(Ticker):
+    def tick(self):
+        super().tick()
+        raise ValueError("oops")
 
-    assert (
-        Simulation(chain(Feeder([1]), Broken())).run().status().components["bolt0"].last_error
-        == "ValueError: oops"
+
+def test_an_exception_in_tick_is_shown_and_its_emits_and_the_flow_go_on():
+    sim = Simulation(chain(Feeder(), BrokenTicker()))
+    sim.advance(61)
+    assert sim.status().components["bolt0"].last_error == "ValueError: oops"
+    assert sim.emitted("bolt0") == [(0,), (0,)]
+
+
+def test_a_run_whose_last_tick_raises_has_failed():
+    with pytest.raises(TopologyFailed, match="last tick failed: ValueError: oops"):
+        run_bolt(BrokenTicker(), [{"n": 1}])
+
+
+def test_at_most_once_does_not_halve_a_batch_that_may_have_been_written():
+    def write(bolt, batch):
+        bolt.written += batch.column("n")
+        raise TimeoutError
+
+    result = run_bolt(
+        Batches(write, written=[]), [{"n": 1}, {"n": 2}], Config(guarantee=Guarantee.AT_MOST_ONCE)
     )
+    assert (result.bolt.written, len(result.dead_letters)) == ([1, 2], 2)
+
+
+def test_a_decorated_async_method_is_run_or_refused_but_never_skipped():
+    async def execute(self, tup):
+        self.emit([tup.n])
+
+    class Wrapped(Bolt):
+        outputs = ["n"]
+
+    Wrapped.execute = functools.wraps(execute)(lambda self, tup: execute(self, tup))
+    assert run_bolt(Wrapped(), [{"n": 1}]).emitted == [(1,)]
+    Wrapped.execute = lambda self, tup: execute(self, tup)
+    with pytest.raises(TopologyFailed, match="returned a coroutine"):
+        run_bolt(Wrapped(), [{"n": 1}])
+
+
+def test_a_cancelled_await_fails_only_its_tuple():
+    class Cancelled(Bolt):
+        async def execute(self, tup):
+            if tup.n:
+                raise asyncio.CancelledError
+
+    assert [it.values for it in run_bolt(Cancelled(), [{"n": 0}, {"n": 1}]).dead_letters] == [{"n": 1}]
 
 
 def test_emitting_in_cleanup_is_refused_and_points_to_tick():

@@ -7,6 +7,7 @@ from spouts import IterableSpout
 from tests.support.components import Batches, Collect, Counting, Does, Feeder, Holder, StormFeeder, chain
 from topology import Bolt, Guarantee, Unavailable
 from topology.engine import flow, origin
+from topology.engine.executors import holds
 from topology.testing import Simulation
 
 
@@ -38,7 +39,8 @@ def test_an_endless_spout_stays_close_behind_a_slow_bolt(guarantee):
         assert sim.component("spout").count - len(sim.emitted("bolt2")) < 200
 
 
-def test_a_tuple_that_waits_in_a_bolts_own_queue_does_not_time_out():
+@pytest.mark.parametrize("forgotten", [[], [3]])
+def test_a_tuple_that_waits_in_a_bolts_own_queue_does_not_time_out(forgotten):
     class Worklist(Bolt):
         auto_ack, tick_seconds = False, 1
 
@@ -46,14 +48,15 @@ def test_a_tuple_that_waits_in_a_bolts_own_queue_does_not_time_out():
             self.queue = []
 
         def execute(self, tup):
-            self.queue.append(tup)
+            if tup.n not in forgotten:
+                self.queue.append(tup)
 
         def tick(self):
             if self.queue:
                 self.ack(self.queue.pop(0))
 
     spout = Simulation(chain(StormFeeder(range(60)), Worklist(), message_timeout=5)).run().component("spout")
-    assert (spout.acked, spout.failed) == (list(range(60)), [])
+    assert (spout.acked, spout.failed) == ([n for n in range(60) if n not in forgotten], forgotten)
 
 
 def test_a_held_tuple_does_not_time_out_while_its_bolt_is_held_up_by_an_outage_below():
@@ -82,6 +85,14 @@ def test_what_is_pending_is_bounded_in_bytes(monkeypatch):
     )
     sim.advance(10)
     assert 90 < len(sim.component("bolt0").held) < 400
+
+
+def test_what_a_bolt_holds_is_bounded_in_bytes_though_the_source_sent_little(monkeypatch):
+    monkeypatch.setattr(holds, "_MAX_BYTES", 1 << 20)
+    enlarge = Does(lambda bolt, tup: bolt.emit([tup.n, bytes(100_000)]), outputs=["n", "data"])
+    sim = Simulation(chain(Feeder(range(5000)), enlarge, Holder()))
+    sim.advance(10)
+    assert 10 <= len(sim.component("bolt1").held) < 100
 
 
 def test_a_source_at_its_byte_limit_closes_the_open_batch(monkeypatch):

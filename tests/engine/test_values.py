@@ -12,8 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bolts import Map
-from tests.support.components import Collect, Does, Feeder, chain
-from topology import TopologyBuilder, TopologyFailed
+from tests.support.components import Batches, Collect, Does, Feeder, Holder, chain
+from topology import BadRecord, EmitError, TopologyBuilder, TopologyFailed, Unavailable
 from topology.engine import codec
 from topology.testing import Simulation, run_bolt
 
@@ -134,9 +134,34 @@ def test_a_wrong_emit_is_refused_at_its_line_with_the_component_and_the_slip(exe
 
 
 def test_an_emit_after_the_ack_of_its_anchor_is_refused():
-    late = Does(lambda bolt, tup: (bolt.ack(tup), bolt.emit([1])), auto_ack=False)
-    sim = Simulation(chain(Feeder([1]), late)).run()
-    assert "Emit first and then ack" in sim.status().components["bolt0"].last_error
+    sim = Simulation(chain(Feeder([1]), Holder()))
+    sim.advance(1)
+    holder = sim.component("bolt0")
+    holder.ack(holder.held[1])
+    sim.run()
+    with pytest.raises(EmitError, match="Emit first and then ack"):
+        holder.emit([1], anchors=[holder.held[1]])
+
+
+@pytest.mark.parametrize("kind", ["bolt", "manual", "map", "batch"])
+def test_a_retry_and_a_dead_letter_get_the_input_as_it_was_before_the_bolt_changed_it(kind):
+    errors = [Unavailable(), Unavailable()]
+
+    def change(tup):
+        tup.n["cents"] *= 100
+        if errors or tup.n["cents"] == 300:
+            raise errors.pop() if errors else BadRecord()
+        return [tup.n]
+
+    bolt = {
+        "bolt": Does(lambda bolt, tup: bolt.emit(change(tup))),
+        "manual": Does(lambda bolt, tup: (bolt.emit(change(tup)), bolt.ack(tup)), auto_ack=False),
+        "map": Map(change, outputs=["n"]),
+        "batch": Batches(lambda bolt, batch: [bolt.emit(change(tup)) for tup in batch]),
+    }[kind]
+    result = run_bolt(bolt, [{"n": {"cents": n}} for n in (1, 2, 3, 4)])
+    assert result.emitted == [({"cents": n},) for n in (100, 200, 400)]
+    assert [letter.values for letter in result.dead_letters] == [{"n": {"cents": 3}}]
 
 
 def test_a_spouts_wrong_emit_stops_the_run():

@@ -310,3 +310,24 @@ def test_a_quick_function_that_then_blocks_holds_up_no_other_task():
         finally:
             release.set()
     assert threads_seen == {"blocks[0]", "quick tasks"}
+
+
+def test_a_function_that_works_in_one_thread_only_is_given_its_thread_back():
+    connections = []
+
+    def look_up(tup):
+        connections or connections.append(sqlite3.connect(":memory:"))
+        return [connections[0].total_changes, connections[0].cursor() and tup.value]
+
+    result = LocalCluster().run(chain(IterableSpout(range(30_000)), Map(look_up, outputs=["a", "b"])))
+    assert result.drained and result.dead_letters == []
+
+
+def test_a_spout_that_emits_from_its_own_thread_is_stopped_and_told_the_way():
+    class Callback(Feeder):
+        def open(self, context):
+            with ThreadPoolExecutor(1) as thread:
+                thread.submit(self.emit, [1])
+
+    with pytest.raises(TopologyFailed, match=r"context\.wake"):
+        LocalCluster().run(chain(Callback()))

@@ -35,7 +35,7 @@ class Task:
 
     def __init__(self, spout, positions, index=0, count=1, dry_run=False, wanted=1000, **config):
         self.spout = copy.deepcopy(spout)
-        self.spout._link = self
+        self.spout._topology_task = self
         self.wanted = wanted
         self.records = []
         self.outage = None

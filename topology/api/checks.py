@@ -5,6 +5,7 @@ import inspect
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from topology.api.columns import ColumnBolt
 from topology.api.components import BatchBolt, Bolt, Component, Outputs, Spout
@@ -26,6 +27,10 @@ def overrides(component: object, base: type, method: str) -> bool:
     return getattr(type(component), method) is not getattr(base, method)
 
 
+def is_async(method: Any) -> bool:
+    return inspect.iscoroutinefunction(method) or inspect.iscoroutinefunction(inspect.unwrap(method))
+
+
 def has_fixed_outputs(component: Component) -> bool:
     return not overrides(component, Component, "declare_outputs")
 
@@ -44,7 +49,7 @@ def require_spout(name: str, spout: object) -> None:
     _require_method(name, spout, Spout, "next_tuple")
     require_seconds(f"Spout {name!r}: commit_seconds", spout.commit_seconds)
     for method in ("open", "next_tuple", "ack", "fail", "commit", "tick", "close"):
-        if inspect.iscoroutinefunction(getattr(spout, method)):
+        if is_async(getattr(type(spout), method)):
             raise GraphError(f"Spout {name!r}: {method} cannot be async. It should return at once.")
     if not spout.outputs and has_fixed_outputs(spout):
         raise GraphError(f'Spout {name!r} declares no fields. Add them, as in outputs = ["value"].')

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from topology.api.components import Bolt, Contents
-from topology.api.errors import OUTAGES, STOPS
+from topology.api.errors import HALTS
 from topology.api.tuples import Column, Rows
 
 if TYPE_CHECKING:
@@ -60,6 +60,6 @@ def apply_each(
                 raise RuntimeError("the function raised StopIteration")
         except Exception as error:
             errors[len(results)] = error
-            halt = isinstance(error, (*OUTAGES, *STOPS))
+            halt = isinstance(error, HALTS)
             results += [placeholder] * (len(items) - len(results) if halt else 1)
     return results, errors

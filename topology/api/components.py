@@ -31,6 +31,22 @@ class Contents(Enum):
     """All can be sent, and none can change: None, numbers, text, bytes, times, decimals, UUIDs."""
 
 
+class _NotRunning:
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        raise EmitError(
+            f"A component that is not running has no {name}. To try a bolt, use topology.testing.run_bolt."
+        )
+
+
+class _Wanted:
+    """Not a property, which would keep a spout from having an attribute of its own by that name."""
+
+    def __get__(self, spout: Spout | None, owner: type) -> int:
+        return int(spout._topology_task.wanted) if spout is not None else 0
+
+
 class Component:
     outputs: Outputs = ()
     """The fields of the default stream, or a mapping from stream names to fields."""
@@ -42,7 +58,7 @@ class Component:
     writes_local_files: bool = False
     """Keeps the topology on the pool's own host, so that its output is not scattered over several."""
 
-    _link: Any = None
+    _topology_task: Any = _NotRunning()
 
     def declare_outputs(self, inputs: Sequence[Stream]) -> Outputs:
         """Override this where outputs follow from inputs. Raise `GraphError` for inputs that will not do."""
@@ -51,21 +67,14 @@ class Component:
     def tick(self) -> Awaitable[None] | None:
         return None
 
-    @property
-    def _engine(self) -> Any:
-        if self._link is None:
-            raise EmitError(
-                f"{type(self).__name__} is not running, so it cannot emit, ack or fail. "
-                "To try a bolt by itself, use topology.testing.run_bolt."
-            )
-        return self._link
-
 
 class Spout(Component):
     """A source of messages. `Unavailable` from any method makes it wait and try again."""
 
     commit_seconds: float = 0.1
     """How soon after an ack `commit` is called."""
+    wanted = _Wanted()
+    """How many messages the topology has room for, 1 or more. A bulk read should not exceed it."""
 
     def open(self, context: Context) -> None:
         """Connects. After `Unavailable` it is called again, with no `close` between."""
@@ -116,7 +125,7 @@ class Spout(Component):
         self, values: Values, id: Any = None, stream: str = DEFAULT_STREAM, *, task: int | None = None
     ) -> None:
         """Emits one message. It is tracked with or without an `id`, which `ack` and `fail` get back."""
-        self._engine.emit(values, id, stream, task=task)
+        self._topology_task.emit(values, id, stream, task=task)
 
     def emit_columns(
         self,
@@ -127,17 +136,11 @@ class Spout(Component):
         contents: Contents = Contents.ANY,
     ) -> None:
         """Emits many messages, as one list per field. The engine keeps the lists and `ids`."""
-        self._engine.emit_columns(columns, ids, stream, contents)
-
-    @property
-    def wanted(self) -> int:
-        """How many messages the topology has room for, 1 or more. A bulk read should not exceed it."""
-        wanted: int = self._engine.wanted
-        return wanted
+        self._topology_task.emit_columns(columns, ids, stream, contents)
 
     def finish(self) -> None:
         """Says that the source has no more. The run ends when every spout has finished and drained."""
-        self._engine.finish()
+        self._topology_task.finish()
 
 
 class Bolt(Component):
@@ -168,18 +171,18 @@ class Bolt(Component):
         task: int | None = None,
     ) -> None:
         """Emits one tuple, anchored to what is being executed unless `anchors` says otherwise."""
-        self._engine.emit(values, stream, anchors=anchors, task=task)
+        self._topology_task.emit(values, stream, anchors=anchors, task=task)
 
     def ack(self, tup: Tuple) -> None:
-        self._engine.ack(tup)
+        self._topology_task.ack(tup)
 
     def fail(self, tup: Tuple, reason: str | Exception | None = None) -> None:
         """Fails the tuple, as if its `execute` had raised `reason`. A `BadRecord` is not tried again."""
-        self._engine.fail(tup, reason)
+        self._topology_task.fail(tup, reason)
 
     def reset_timeout(self, tup: Tuple) -> None:
         """Gives a held tuple the whole `message_timeout` again."""
-        self._engine.reset_timeout(tup)
+        self._topology_task.reset_timeout(tup)
 
 
 class BatchBolt(Bolt):

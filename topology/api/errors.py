@@ -43,6 +43,8 @@ class TopologyFailed(TopologyError):
 OUTAGES = (Unavailable, ConnectionError)
 STOPS = (BadSetting, BdbQuit)
 """These stop a topology. BdbQuit is `quit` at a debugger's prompt."""
+HALTS = (*OUTAGES, *STOPS)
+"""After one of these, no further tuple is tried for now."""
 
 
 def suggest(name: object, known: Iterable[str]) -> str:

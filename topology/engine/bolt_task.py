@@ -7,7 +7,7 @@ import numpy as np
 from topology.api.columns import ColumnBolt
 from topology.api.components import BatchBolt, Bolt
 from topology.api.config import Guarantee
-from topology.api.errors import OUTAGES, STOPS
+from topology.api.errors import HALTS, OUTAGES, STOPS, BadSetting
 from topology.api.reports import Mode
 from topology.engine.cargo import Joints, Sender
 from topology.engine.emits import Emitted
@@ -16,7 +16,7 @@ from topology.engine.executors.batches import BatchExecutor
 from topology.engine.executors.calls import UNANCHORED
 from topology.engine.executors.columns import ColumnExecutor
 from topology.engine.executors.manual import ManualExecutor
-from topology.engine.failures import Failed, had_no_effect
+from topology.engine.failures import Failed, had_no_effect, reason_for
 from topology.engine.host import Host
 from topology.engine.inbox import Inbox
 from topology.engine.ledger import random_edges
@@ -33,6 +33,7 @@ class BoltTask(Task[Bolt]):
         # A sink is spared thousands of one-row commits. Other bolts' suspects go one by one at once.
         shrink = 32 if isinstance(self.component, BatchBolt) else TURN_ROWS
         self._quarantine = Quarantine(host.witness, task, self.node.name, shrink)
+        self._at_most_once = self.context.config.guarantee is Guarantee.AT_MOST_ONCE
         self._executor = self._make_executor()
         self._link(self._executor)
         self._turn_rows = 1
@@ -67,7 +68,11 @@ class BoltTask(Task[Bolt]):
 
     def _start(self) -> None:
         self._quarantine.review()
-        self._apply(self._executor.call(self.component.prepare, self.context))
+        try:
+            self._executor.calls.once(self.component.prepare, self.context)
+        finally:
+            outcome = self._executor.drain()  # Dropped if it raised, since it will be called again.
+        self._apply(outcome)
 
     def _turn(self) -> float:
         now = self._host.clock()
@@ -137,17 +142,19 @@ class BoltTask(Task[Bolt]):
             self._host.send(sender, Credit(self.context.task_id, end))
 
     def _tick(self) -> bool:
-        """Says whether it met no outage."""
+        """Says whether it met no outage. What it emitted before an exception counts: no replay would."""
 
         def tick() -> None:
             try:
-                outcome = self._executor.call(self.component.tick)
-            except (*OUTAGES, *STOPS):
+                self._executor.calls.once(self.component.tick)
+            except HALTS:
                 raise
             except Exception as error:
+                if self._inbox.exhausted:
+                    raise BadSetting(f"its last tick failed: {reason_for(error)}") from error
                 self._record.erred("tick", error)
-            else:
-                self._apply(outcome)
+            finally:
+                self._apply(self._executor.drain())
 
         return self._outages.attempt("tick", tick)
 
@@ -165,7 +172,7 @@ class BoltTask(Task[Bolt]):
             self._inbox.put_back(self._as_parcel(failed))
         if outage:
             self._outages.begin("execute", outage)
-        elif outcome.executed:
+        elif outcome.acked or failures:
             self._outages.end("execute")
         self._record.counters.executed += outcome.executed - len(retries)
         self._record.counters.acked += outcome.acked
@@ -204,8 +211,7 @@ class BoltTask(Task[Bolt]):
         return [(outcome.roots, edges), self._origin.open(Joints(shares))]
 
     def _may_retry(self, error: Exception) -> bool:
-        at_most_once = self.context.config.guarantee is Guarantee.AT_MOST_ONCE
-        return isinstance(error, OUTAGES) and (not at_most_once or had_no_effect(error))
+        return isinstance(error, OUTAGES) and (not self._at_most_once or had_no_effect(error))
 
     def _as_parcel(self, failed: Failed) -> Parcel:
         stream = self._host.topology.nodes[failed.tup._source].streams[failed.tup._stream]
@@ -223,6 +229,7 @@ class BoltTask(Task[Bolt]):
             self._host.clock,
             self._wake,
             self._may_retry,
+            self._at_most_once,
             self.context.config.message_timeout,
         )
         if isinstance(bolt, BatchBolt):

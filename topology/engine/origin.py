@@ -51,8 +51,8 @@ class Origin:
         self._record = record
         self._random = random
         config = host.topology.config
-        self.replays = config.guarantee is not Guarantee.AT_MOST_ONCE
-        self._max_attempts = config.max_attempts if self.replays else 1
+        self.allows_replay = config.guarantee is not Guarantee.AT_MOST_ONCE
+        self._max_attempts = config.max_attempts if self.allows_replay else 1
         self._ledger: Ledger[Messages | Joints] = Ledger(task, random)
         self._replays = Replays()
         self._serial = int(random.integers(1 << 62))
@@ -139,7 +139,7 @@ class Origin:
             messages = cargo.take(rows)
             if cause is not Cause.WORKER_LOST:
                 messages.failures = messages.failures + 1
-            if (left := messages.sender.failed(messages, cause)) and self.replays:
+            if (left := messages.sender.failed(messages, cause)) and self.allows_replay:
                 self._replays.add(left, self._host.clock())
 
     def _fail_joints(self, joints: Joints, rows: Ints, places: Ints, failures: Failures) -> None:

@@ -1,11 +1,11 @@
 """The way out of a task: routes its tuples, gives each its edge, and says how much more there is room for."""
 
-import inspect
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from topology.api.checks import is_async
 from topology.api.graph import Grouping, Subscription
 from topology.engine import flow
 from topology.engine.emits import Emitted
@@ -118,7 +118,7 @@ class Outbox:
         tasks = topology.task_ids[subscription.subscriber]
         bolt = topology.nodes[subscription.subscriber].component
         least = _LEAST_KEYED_WINDOW if subscription.grouping in _KEYED and len(tasks) > 1 else 1
-        if inspect.iscoroutinefunction(getattr(bolt, "execute", None)):
+        if is_async(getattr(bolt, "execute", None)):
             least = max(least, 2 * getattr(bolt, "concurrency", 1))
         for task in tasks:
             # A random first number tells this life's credits from an earlier one's.

@@ -36,6 +36,7 @@ class TaskRecord:
         self.counters = Counters()
         self.last_error: str | None = None
         self.last_traceback: str | None = None
+        self.exceptions = 0
         self.recently_done = 0.0
         self.recently_dead = 0.0
         self._clock = clock
@@ -54,6 +55,7 @@ class TaskRecord:
 
     def failed(self, letter: DeadLetter) -> None:
         self.last_error, self.last_traceback = letter.reason, letter.traceback
+        self.exceptions += bool(letter.traceback)
         if self.debug:
             self.log.debug("fail %r from %s: %s", letter.values, letter.source, letter.reason)
         self._warn("fail", f"failed a tuple: {letter.reason}\n{letter.traceback or ''}".rstrip())

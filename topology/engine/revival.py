@@ -60,7 +60,7 @@ class Revival(Sender):
         self._in_flight -= len(ids)
 
     def failed(self, messages: Messages, cause: Cause) -> Messages | None:
-        if not self._origin.replays:
+        if not self._origin.allows_replay:
             self.done(messages.ids)
         return messages
 

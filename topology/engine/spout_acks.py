@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from functools import partial
 from math import inf
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from topology.api.checks import overrides
 from topology.api.components import Spout
 from topology.api.config import Guarantee
+from topology.api.errors import OUTAGES
 from topology.engine.cargo import Messages, Sender
 from topology.engine.host import Host
 from topology.engine.messages import Cause
@@ -19,6 +21,8 @@ from topology.engine.table import Ints, ints
 
 # A spout that gives up on a message never says so, so its count has to be forgotten some time.
 _REMEMBERED_FAILURES = 100_000
+# How long a spout that has finished is polled after a `fail`, unless it finishes again.
+_REPLAY_SECONDS = 10.0
 
 
 class SpoutAcks(Sender):
@@ -31,8 +35,7 @@ class SpoutAcks(Sender):
         self.acks_first = host.topology.config.guarantee is Guarantee.AT_MOST_ONCE
         self.owns_replay = overrides(spout, Spout, "fail") and not self._silent and not self.acks_first
         self.unique_positions = overrides(spout, Spout, "position")
-        self.may_replay = False
-        """The spout was told of a failure, so it may have more to emit even if it has finished."""
+        self._replay_until = -inf
         self._acks_in_bulk = overrides(spout, Spout, "ack_many")
         self._calls: deque[tuple[Callable[[Any], None], deque[Any]]] = deque()
         self._failures: dict[Any, int] = {}
@@ -41,6 +44,18 @@ class SpoutAcks(Sender):
     @property
     def is_idle(self) -> bool:
         return not self._calls and self._commit_at == inf
+
+    @property
+    def may_replay(self) -> bool:
+        """Whether the spout was told of a failure since it last said that it had finished."""
+        return bool(self._failures) and self._clock() < self._replay_until
+
+    def hook(self, name: str) -> Callable[..., Any]:
+        """By the class, since a spout may well keep an attribute called `position`."""
+        return partial(getattr(type(self._spout), name), self._spout)
+
+    def expect_no_replay(self) -> None:
+        self._replay_until = -inf
 
     def failures_of(self, ids: Sequence[Any] | None) -> Ints | None:
         """The attempts used up by messages that the spout emits again under the same id."""
@@ -63,7 +78,7 @@ class SpoutAcks(Sender):
         if not isinstance(ids, np.ndarray):
             ids = [id for id in ids if id is not None]
         if len(ids) and not self._silent:
-            call = (self._spout.ack_many, [ids]) if self._acks_in_bulk else (self._spout.ack, ids)
+            call = (self.hook("ack_many"), [ids]) if self._acks_in_bulk else (self._spout.ack, ids)
             self._calls.append((call[0], deque(call[1])))
             self._commit_at = min(self._commit_at, self._clock() + self._spout.commit_seconds)
 
@@ -77,8 +92,7 @@ class SpoutAcks(Sender):
         if not self.owns_replay or messages.ids is None:
             return messages
         named = deque(id for id in messages.ids if id is not None)
-        self._calls.append((self._spout.fail, named))
-        self.may_replay = True
+        self._calls.append((self._fail, named))
         self._failures.update(zip(messages.ids, messages.failures.tolist(), strict=True))
         self._failures.pop(None, None)
         while len(self._failures) > _REMEMBERED_FAILURES:
@@ -86,22 +100,31 @@ class SpoutAcks(Sender):
         return messages.take(np.flatnonzero([id is None for id in messages.ids]))
 
     def position(self, id: Any) -> str | None:
-        return None if id is None else self._spout.position(id)
+        position: str | None = None if id is None else self.hook("position")(id)
+        return position
 
     def step(self, *, commit_now: bool) -> float:
         """Makes the calls that are owed, and returns when more will be."""
         if self._calls and not self._outages.attempt("ack", self._call):
             return self._outages.retry_at("ack")
         if self._commit_at < inf and (commit_now or self._commit_at <= self._clock()):
-            if not self._outages.attempt("commit", self._spout.commit):
+            if not self._outages.attempt("commit", self.hook("commit")):
                 return self._outages.retry_at("commit")
             self._commit_at = inf
         return self._commit_at
+
+    def _fail(self, id: Any) -> None:
+        self._spout.fail(id)
+        self._replay_until = self._clock() + _REPLAY_SECONDS
 
     def _call(self) -> None:
         while self._calls:
             method, arguments = self._calls[0]
             while arguments:
-                method(arguments[0])
-                arguments.popleft()
+                argument = arguments.popleft()
+                try:
+                    method(argument)
+                except OUTAGES:
+                    arguments.appendleft(argument)
+                    raise
             self._calls.popleft()

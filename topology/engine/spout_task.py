@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from math import inf
+from threading import get_ident
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,9 @@ _LONGEST_NAP = 0.02
 class SpoutTask(Task[Spout]):
     def __init__(self, host: Host, task: int, random: np.random.Generator) -> None:
         super().__init__(host, task, random)
-        self.finished = False
+        self._finished = False
+        self._thread = 0
+        self._stray_emit: EmitError | None = None
         self._acks = SpoutAcks(self.component, host, self._outages, self._record)
         self._active = self._has_been_active = False
         self._quota = 1
@@ -37,6 +40,8 @@ class SpoutTask(Task[Spout]):
     def emit(
         self, values: Any, id: Any = None, stream: str = DEFAULT_STREAM, *, task: int | None = None
     ) -> None:
+        if get_ident() != self._thread:
+            self._refuse_stray_emit()
         if self._acks.owns_replay and not isinstance(id, Hashable):
             raise EmitError(
                 f"{self.node.name!r} emitted with a {type(id).__name__} as id. Use a number or text."
@@ -44,6 +49,8 @@ class SpoutTask(Task[Spout]):
         self._buffer.add(values, stream, task, id)
 
     def emit_columns(self, columns: Sequence[Column], ids: Any, stream: str, contents: Contents) -> None:
+        if get_ident() != self._thread:
+            self._refuse_stray_emit()
         self._buffer.add_columns(columns, ids, stream, contents)
 
     @property
@@ -51,9 +58,20 @@ class SpoutTask(Task[Spout]):
         return max(self._quota - self._buffer.count, 1)
 
     def finish(self) -> None:
-        self.finished = True
+        self._finished = True
+        self._acks.expect_no_replay()
 
     # What the driver calls.
+
+    @property
+    def exhausted(self) -> bool:
+        return self._finished and not self._acks.may_replay
+
+    def step(self) -> float:
+        if self._stray_emit:
+            raise self._stray_emit
+        self._thread = get_ident()
+        return super().step()
 
     def close(self) -> None:
         if self.started:
@@ -61,6 +79,15 @@ class SpoutTask(Task[Spout]):
                 self._acks.step(commit_now=True)
             finally:
                 self.component.close()
+
+    def _refuse_stray_emit(self) -> None:
+        """Also stops the topology, since nobody may be watching that thread."""
+        self._stray_emit = EmitError(
+            f"{self.node.name!r} emitted from a thread of its own, which back-pressure cannot hold. "
+            "Put the message in a queue there, call context.wake(), and emit it from next_tuple."
+        )
+        self._wake()
+        raise self._stray_emit
 
     def _start(self) -> None:
         self.component.open(self.context)
@@ -71,15 +98,15 @@ class SpoutTask(Task[Spout]):
             self._outages.attempt("tick", self.component.tick)
         due = min(due, self._poll(), self._send())
         # At the limit with nothing queued, it is a bolt that holds the messages.
-        is_at_limit = self._is_at_limit() or self.component.is_at_limit()
-        if not self._active or self.finished or (is_at_limit and not self._outbox.has_backlog()):
+        is_at_limit = self._is_at_limit() or self._acks.hook("is_at_limit")()
+        if not self._active or self._finished or (is_at_limit and not self._outbox.has_backlog()):
             self._outbox.flush()
-        if self.finished and not self._origin.pending:
+        if self._finished and not self._origin.pending:
             self._acks.step(commit_now=True)
         return due if self.ended else min(due, self._next_tick)
 
     def _is_spent(self) -> bool:
-        stopped = self._mode is Mode.DRAINING or (self.finished and not self._acks.may_replay)
+        stopped = self._mode is Mode.DRAINING or self.exhausted
         return stopped and self._acks.is_idle and not self._unconfirmed and not self._buffer.count
 
     def _follow_mode(self) -> float:
@@ -94,7 +121,7 @@ class SpoutTask(Task[Spout]):
         return self._origin.pending >= (self.context.config.max_pending or inf) or self._origin.is_full()
 
     def _poll(self) -> float:
-        if not self._active or self._mode is not Mode.ACTIVE or (self.finished and not self._acks.may_replay):
+        if not self._active or self._mode is not Mode.ACTIVE or self.exhausted:
             return inf
         if self._unconfirmed or self._origin.has_unburied or self._is_at_limit():
             return inf
@@ -109,7 +136,6 @@ class SpoutTask(Task[Spout]):
         if self._buffer.count:
             self._idle_since = now
             return now
-        self._acks.may_replay = False
         return now + min(max((now - self._idle_since) / 20, _SHORTEST_NAP), _LONGEST_NAP)
 
     def _fill(self) -> None:
@@ -118,7 +144,7 @@ class SpoutTask(Task[Spout]):
         while True:
             before = buffer.count
             next_tuple()
-            if buffer.count == before or buffer.count >= self._quota or self.finished or clock() > deadline:
+            if buffer.count == before or buffer.count >= self._quota or self._finished or clock() > deadline:
                 return
 
     def _send(self) -> float:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
 from itertools import pairwise
 from operator import iadd, itemgetter
 from typing import Any
@@ -104,6 +104,14 @@ class Parcel:
 
     def take(self, rows: Selection) -> Parcel:
         return Parcel(self.table.take(rows), self.roots[rows], self.edges[rows])
+
+    def keep(self) -> Callable[[], Parcel]:
+        """Returns a way to get it as it is now, for a retry after a bolt has changed a list or dict in it."""
+        if not self.table.nested:
+            return lambda: self
+        stream, row_bytes, roots, edges = self.table.stream, self.table.row_bytes, self.roots, self.edges
+        packed = codec.pack([list(column) for column in self.table.columns])
+        return cache(lambda: Parcel(Table(stream, codec.unpack(packed), True, row_bytes), roots, edges))
 
     def split(self, count: int) -> tuple[Parcel, Parcel]:
         return self.take(slice(count)), self.take(slice(count, None))

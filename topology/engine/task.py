@@ -16,10 +16,10 @@ import numpy as np
 
 from topology.api.components import Bolt, Spout
 from topology.api.context import Context
-from topology.api.errors import STOPS
+from topology.api.errors import OUTAGES, STOPS
 from topology.api.reports import Mode, TaskReport
 from topology.engine.emits import EmitBuffer
-from topology.engine.failures import Failed, cause_of, letter_for
+from topology.engine.failures import Failed, cause_of, letter_for, reason_for
 from topology.engine.host import Host
 from topology.engine.messages import Cause, Credit, Failures, Message, Revive, SetMode, Settle, TasksLost
 from topology.engine.origin import Origin, send_failures
@@ -78,6 +78,11 @@ class Task(ABC, Generic[C]):
             task_ids=topology.task_ids,
         )
         self.receive(Revive())
+
+    @property
+    def exceptions(self) -> int:
+        """How often the component's own code has raised something that it did not mean to."""
+        return self._record.exceptions
 
     @property
     def tuples_handled(self) -> int:
@@ -157,7 +162,7 @@ class Task(ABC, Generic[C]):
         self._host.wake(self.context.task_id)
 
     def _link(self, collector: Any) -> None:
-        self.component._link = collector
+        vars(self.component)["_topology_task"] = collector
         # Straight to the collector, unless the user wraps it: that saves a call per tuple.
         if type(self.component).emit in (Spout.emit, Bolt.emit):
             vars(self.component)["emit"] = collector.emit
@@ -187,6 +192,9 @@ class Task(ABC, Generic[C]):
     def _misrouted(self, subscriber: str, parcel: Parcel, error: Exception) -> None:
         if isinstance(error, STOPS):
             raise error
+        error = (
+            RuntimeError(reason_for(error)) if isinstance(error, OUTAGES) else error
+        )  # A route cannot wait.
         lineage = zip(parcel.table.rows(), parcel.roots.tolist(), parcel.edges.tolist(), strict=True)
         self._fail([Failed(*each, error) for each in lineage], subscriber, 0)
 

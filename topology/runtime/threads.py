@@ -43,6 +43,7 @@ class _Runner:
     home: _Lane
     lane: _Lane
     thread: threading.Thread
+    is_bound: bool
     lock: threading.Lock = field(default_factory=threading.Lock)
     due: float = -inf
     turn: tuple[float, int] | None = None
@@ -55,6 +56,7 @@ class Threads:
         self._worker = worker
         self._clock = clock
         self._on_change = on_change
+        self._gc_threshold = gc.get_threshold()[0]
         self._stopping = threading.Event()
         self._moving = threading.RLock()
         self._shared: _Lane | None = None
@@ -65,13 +67,12 @@ class Threads:
                 _Lane(worker.mailboxes[id].bell, (id,)),
                 f"{task.node.name}[{task.context.task_index}]",
             )
-            self._runners[id] = _Runner(
-                lane, lane, threading.Thread(None, self._live, name, (id,), daemon=True)
-            )
+            thread = threading.Thread(None, self._live, name, (id,), daemon=True)
+            self._runners[id] = _Runner(lane, lane, thread, task.component.thread_bound)
 
     def start(self) -> None:
         # Tuples die young and hold no cycles, so looking for cycles every 700 objects is wasted.
-        if 0 < gc.get_threshold()[0] < _GC_THRESHOLD:
+        if 0 < self._gc_threshold < _GC_THRESHOLD:
             gc.set_threshold(_GC_THRESHOLD)
         self._watch.start()
         for runner in self._runners.values():
@@ -80,11 +81,13 @@ class Threads:
     def stop(self, patience: float) -> list[str]:
         """Closes the components. Returns the tasks that are still in a call after `patience` seconds."""
         self._halt()
+        if gc.get_threshold()[0] == _GC_THRESHOLD:
+            gc.set_threshold(self._gc_threshold)
         deadline = time.monotonic() + patience
         threads = [runner.thread for runner in self._runners.values()]
         for thread in (self._watch, *threads):
             if thread.ident:
-                thread.join(max(deadline - time.monotonic(), 0))
+                thread.join(min(max(deadline - time.monotonic(), 0), threading.TIMEOUT_MAX))
         return [thread.name for thread in threads if thread.is_alive()]
 
     def report(self) -> WorkerReport:
@@ -130,11 +133,16 @@ class Threads:
             if runner.lane is not lane or self._stopping.is_set():
                 return
             milestones, tuples, began = (task.started, task.ended), task.tuples_handled, self._clock.now()
+            exceptions = task.exceptions
             runner.turn = began, threading.get_ident()
             runner.due = self._worker.turn(id)
             runner.turn = None
             tuples, seconds = task.tuples_handled - tuples, self._clock.now() - began
-            if not task.component.thread_bound and (tuples >= _TELLING_TUPLES or seconds >= _TELLING_SECONDS):
+            if lane is not runner.home and task.exceptions > exceptions:
+                # A user's function may hold something that works in its first thread only.
+                runner.is_bound = True
+                self._move(id, to_shared=False)
+            elif not runner.is_bound and (tuples >= _TELLING_TUPLES or seconds >= _TELLING_SECONDS):
                 is_quick = seconds < tuples * _QUICK_SECONDS_PER_TUPLE
                 self._move(id, to_shared=is_quick)
         if milestones != (task.started, task.ended):

@@ -151,7 +151,7 @@ class Worker:
             epoch=self._links.epoch,
             started=all(task.started for task in tasks),
             drained=all(task.ended for task in tasks),
-            exhausted=all(task.finished for task in tasks if isinstance(task, SpoutTask)),
+            exhausted=all(task.exhausted for task in tasks if isinstance(task, SpoutTask)),
             fault=self.fault,
             tasks=[task.report() for task in tasks],
         )

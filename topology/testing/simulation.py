@@ -11,7 +11,7 @@ from topology.api.errors import TopologyFailed
 from topology.api.graph import Topology
 from topology.api.reports import DeadLetter, Mode
 from topology.api.status import Status, summarize
-from topology.api.tuples import DEFAULT_STREAM
+from topology.api.tuples import DEFAULT_STREAM, Stream
 from topology.engine.messages import Revive, SetMode
 from topology.engine.table import Table
 from topology.runtime.worker import Seat, Worker
@@ -48,7 +48,7 @@ class Simulation:
         self._scope = Scope(database or SqliteDatabase(None), topology.name)
         self._owns_database = database is None
         migrate(self._scope.database)
-        self._emitted: dict[tuple[str, str], list[tuple[Any, ...]]] = defaultdict(list)
+        self._emitted: dict[Stream, list[tuple[Any, ...]]] = defaultdict(list)
         self._due = dict.fromkeys(range(len(topology.tasks)), -inf)
         self._tend_at = 0.0 if topology.worker_count > 1 else inf
         self._mode = Mode.ACTIVE
@@ -76,8 +76,7 @@ class Simulation:
 
     def emitted(self, component: str, stream: str = DEFAULT_STREAM) -> list[tuple[Any, ...]]:
         """What the component has emitted so far, over all its tasks. Engine replays are not listed again."""
-        self._topology.nodes[component].streams[stream]
-        return self._emitted[component, stream]
+        return self._emitted[self._topology.nodes[component].streams[stream]]
 
     def component(self, name: str, index: int = 0) -> Any:
         """The copy of a component that a task runs."""
@@ -154,7 +153,7 @@ class Simulation:
 
     def _observe(self, table: Table) -> None:
         columns = (table.unshared() if table.nested else table).columns
-        self._emitted[table.stream.source, table.stream.name] += zip(*columns, strict=True)
+        self._emitted[table.stream] += zip(*columns, strict=True)
         self.now += len(table) * _SECONDS_PER_TUPLE
 
     def _step(self, limit: float) -> None:

@@ -54,6 +54,7 @@ class Workbench:
     clock: Callable[[], float]
     wake: Callable[[], None]
     may_retry: Callable[[Exception], bool]
+    at_most_once: bool
     message_timeout: float | None
 
 
@@ -110,16 +111,14 @@ class Executor:
     def turn(self, limit: int, flushing: bool) -> Outcome:
         parcel, execute = self._take(limit, self._bolt.execute)
         self._tuples = parcel.table.rows().tuples
+        untouched = parcel.keep()
         executed, errors = self.calls.each(execute, self._tuples)
+        parcel = untouched() if errors or self._refusals else parcel
         return self._conclude([self._first(executed, parcel)], self._bench.buffer.drain(), errors)
 
-    def call(self, method: Callable[..., Any], *arguments: Any) -> Outcome:
-        """For `prepare` and `tick`. If it raises, what it emitted is dropped."""
-        try:
-            self.calls.once(method, *arguments)
-        finally:
-            emits = self._bench.buffer.drain()
-        return self._conclude([], emits, {})
+    def drain(self) -> Outcome:
+        """What the bolt did in a call with no tuple: `prepare` or `tick`."""
+        return self._conclude([], self._bench.buffer.drain(), {})
 
     def collect(self, stalled_seconds: float) -> Outcome | None:
         """What the bolt did between turns."""

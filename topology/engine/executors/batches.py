@@ -7,7 +7,7 @@ from math import inf
 import numpy as np
 
 from topology.api.components import BatchBolt
-from topology.api.errors import OUTAGES, STOPS
+from topology.api.errors import STOPS, BadRecord
 from topology.api.tuples import DEFAULT_STREAM, Batch, Tuple
 from topology.engine.emits import Emitted
 from topology.engine.executors.base import Executor, Outcome, Workbench, joint_tag
@@ -66,6 +66,7 @@ class BatchExecutor(Executor):
             it.table.rows(self._tickets[at : at + len(it)]) for it, at in zip(parcels, starts, strict=False)
         ]
         self._joints = [np.arange(count)]
+        untouched = [parcel.keep() for parcel in parcels]
         try:
             self.calls.once(execute_batch, Batch(parts), current=joint_tag(0))
         except STOPS:
@@ -73,7 +74,7 @@ class BatchExecutor(Executor):
         except Exception as error:
             self._bench.buffer.drain()
             self._refusals, self._joints = {}, []
-            return self._recover(parcels, count, error)
+            return self._recover([each() for each in untouched], count, error)
         emits = self._bench.buffer.drain()
         if not emits:
             self._joints = []
@@ -81,13 +82,14 @@ class BatchExecutor(Executor):
             stream = self._bench.buffer.stream(DEFAULT_STREAM)
             for parcel, start in zip(parcels, starts, strict=False):
                 emits.append(Emitted(parcel.table.on(stream), np.arange(start, start + len(parcel))))
-        return self._conclude(parcels, emits, {})
+        return self._conclude([each() for each in untouched] if self._refusals else parcels, emits, {})
 
     def _recover(self, parcels: list[Parcel], count: int, error: Exception) -> Outcome:
         if self._bench.may_retry(error):
             self._closed.append(parcels)
             return Outcome(outage=error)
-        if count == 1 or isinstance(error, OUTAGES):
+        # Only a BadRecord says that nothing was written, so at most once no other error is tried again.
+        if count == 1 or (self._bench.at_most_once and not isinstance(error, BadRecord)):
             return self._conclude(parcels, [], dict.fromkeys(range(count), error))
         self._closed += reversed(_split(parcels, count // 2))
         return Outcome()

@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any
 
+from topology.api.checks import is_async
 from topology.api.columns import Errors
 from topology.api.components import Bolt
-from topology.api.errors import OUTAGES, STOPS
+from topology.api.errors import HALTS, BadSetting
 from topology.api.tuples import Tuple
 
 UNANCHORED = -1
-_HALTING = (*OUTAGES, *STOPS)
 # A turn is sized for the bolt's last speed. If it has slowed down, the turn is cut short after this long.
 _OVERTIME = 0.1
 
@@ -34,7 +34,7 @@ class Calls:
     def once(self, method: Callable[..., Any], *arguments: Any, current: int = UNANCHORED) -> None:
         self.current = current
         try:
-            method(*arguments)
+            _require_run(method(*arguments))
         finally:
             self.current = None
 
@@ -47,10 +47,11 @@ class Calls:
         for row, tup in enumerate(tuples):
             self.current = row
             try:
-                execute(tup)
+                if (result := execute(tup)) is not None:
+                    _require_run(result)
             except Exception as error:
                 errors[row] = error
-                if isinstance(error, _HALTING):
+                if isinstance(error, HALTS):
                     break
             if not row & 15 and self._clock() > deadline:
                 break
@@ -92,7 +93,7 @@ class AsyncCalls(Calls):
                     await self._call(execute, (tuples[row],), row)
                 except Exception as error:
                     errors[row] = error
-                    if isinstance(error, _HALTING):
+                    if isinstance(error, HALTS):
                         return
 
         async def work_together() -> None:
@@ -111,15 +112,30 @@ class AsyncCalls(Calls):
         self._current.set(cell)
         try:
             if inspect.isawaitable(result := method(*arguments)):
-                await result
+                result = await result
+            _require_run(result)
+        except asyncio.CancelledError as error:
+            raise RuntimeError("something that it awaited was cancelled") from error
+        except SystemExit as error:  # It would end the loop, and leave the task waiting for ever.
+            raise BadSetting("it called sys.exit().") from error
         finally:
             cell[0] = None
+
+
+def _require_run(result: object) -> None:
+    """A decorator can hide that a method is async or yields, and then a call runs none of its body."""
+    if inspect.iscoroutine(result) or inspect.isgenerator(result):
+        result.close()
+        raise BadSetting(
+            f"a method returned a {type(result).__name__}, so its body never ran. "
+            "Declare it and its decorators `async def`, and call self.emit where it yields."
+        )
 
 
 def calls_for(bolt: Bolt, clock: Callable[[], float]) -> Calls:
     methods = (
         getattr(bolt, name, None) for name in ("prepare", "execute", "execute_batch", "tick", "cleanup")
     )
-    if not any(map(inspect.iscoroutinefunction, methods)):
+    if not any(map(is_async, methods)):
         return Calls(clock)
-    return AsyncCalls(bolt.concurrency if inspect.iscoroutinefunction(bolt.execute) else 1)
+    return AsyncCalls(bolt.concurrency if is_async(bolt.execute) else 1)

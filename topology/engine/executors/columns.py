@@ -16,6 +16,7 @@ class ColumnExecutor(Executor):
 
     def turn(self, limit: int, flushing: bool) -> Outcome:
         parcel, transform = self._take(limit, self._bolt.transform)
+        untouched = parcel.keep()
         try:
             result: Transformed = transform(parcel.table.rows())
         except Exception as error:
@@ -27,6 +28,7 @@ class ColumnExecutor(Executor):
         if errors:
             parents = _without(result, parents, errors, executed)
         emits = [self._output(parcel.table, result, parents, errors)] if len(parents) else []
+        parcel = untouched() if errors else parcel
         return self._conclude([self._first(executed, parcel)], [it for it in emits if len(it.tags)], errors)
 
     def _output(self, source: Table, result: Transformed, parents: Ints, errors: Errors) -> Emitted:

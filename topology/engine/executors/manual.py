@@ -2,9 +2,7 @@
 
 import random
 import threading
-from collections import OrderedDict
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable
 from math import inf
 from typing import Any
 
@@ -16,19 +14,11 @@ from topology.api.tuples import DEFAULT_STREAM, Tuple
 from topology.engine.emits import Emitted
 from topology.engine.executors.base import Executor, Outcome, Workbench, joint_tag
 from topology.engine.executors.calls import UNANCHORED
+from topology.engine.executors.holds import Hold, Holds
 from topology.engine.failures import Failed, TimedOut, as_error
 from topology.engine.table import ints
 
 _MODULUS = 1 << 64
-
-
-@dataclass(slots=True, eq=False)
-class _Hold:
-    root: int
-    edge: int
-    """What is left of the tuple's edge, after its children's shares."""
-    since: float = inf
-    timed_out: bool = False
 
 
 class ManualExecutor(Executor):
@@ -36,14 +26,13 @@ class ManualExecutor(Executor):
         super().__init__(bolt, bench)
         self._random_bits = random.Random(seed).getrandbits
         self._lock = threading.Lock()
-        self._held: OrderedDict[_Hold, Tuple] = OrderedDict()
+        self._holds = Holds(bench.message_timeout)
         self._roots: list[int] = []
         self._edges: list[int] = []
         self._outcome = Outcome()
+        self._outcome_number = 0
         # Timeouts run on a clock that stands still while the task is held up by others.
         self._stalled_seconds = 0.0
-        self._line_moved = False
-        self._line_moved_at = -inf
         self._awake = False
 
     # What the bolt calls.
@@ -61,8 +50,9 @@ class ManualExecutor(Executor):
             anchors = (self._tuples[row],) if row is not None and row >= 0 else ()
         holds = [self._hold_of(tup) for tup in ([anchors] if isinstance(anchors, Tuple) else anchors)]
         with self._lock:
-            live = [hold for hold in holds if hold in self._held]
-            if len(live) < len(holds) and not all(hold.timed_out for hold in holds if hold not in live):
+            # An ack that has not left yet can still be made to wait for one more child.
+            live = [it for it in holds if it in self._holds.tuples or it.ended_in == self._outcome_number]
+            if len(live) < len(holds) and any(it.ended_in is not None for it in set(holds) - set(live)):
                 raise EmitError(
                     f"{self._bench.name!r} emitted with an anchor that it had already acked or failed. "
                     "Emit first and then ack, or pass anchors=[]."
@@ -72,18 +62,21 @@ class ManualExecutor(Executor):
             self._add(values, stream, task, tag)
             if len(live) > 1:
                 self._joints.append(range(first, first + len(live)))
-            for hold in live:
-                self._roots.append(hold.root)
-                self._edges.append(share := self._random_bits(64))
-                hold.edge -= share
+            shares = [self._random_bits(64) for _ in live]
+            self._roots += [hold.root for hold in live]
+            self._edges += shares
+            for hold, share in zip(live, shares, strict=True):
+                if hold.ended_in is None:
+                    hold.edge -= share
+                else:
+                    self._settle(hold.root, -share)
         self._alert()
 
     def ack(self, tup: Tuple) -> None:
         hold = self._hold_of(tup)
         with self._lock:
-            if self._release(hold):
-                self._roots.append(hold.root)
-                self._edges.append(hold.edge % _MODULUS)
+            if self._holds.finish(hold, self._outcome_number):
+                self._settle(hold.root, hold.edge)
                 self._outcome.acked += 1
                 if self._bench.record.debug:
                     self._bench.record.trace("ack", [tup])
@@ -92,54 +85,49 @@ class ManualExecutor(Executor):
     def fail(self, tup: Tuple, reason: str | Exception | None) -> None:
         hold = self._hold_of(tup)
         with self._lock:
-            if self._release(hold):
-                self._outcome.failures.append(Failed(tup, hold.root, hold.edge % _MODULUS, as_error(reason)))
+            if self._holds.finish(hold, self._outcome_number):
+                self._report(hold, tup, as_error(reason))
         self._alert()
 
     def reset_timeout(self, tup: Tuple) -> None:
-        hold = self._hold_of(tup)
         with self._lock:
-            if hold in self._held:
-                hold.since = self._now()
-                self._held.move_to_end(hold)
+            self._holds.renew(self._hold_of(tup), self._now())
 
     # What the task calls.
 
     def due(self, flushing: bool) -> float:
         with self._lock:
-            return min(super().due(flushing), self._next_timeout() + self._stalled_seconds)
+            return -inf if self._may_take() else self._holds.next_timeout() + self._stalled_seconds
 
     def turn(self, limit: int, flushing: bool) -> Outcome:
-        if self._bench.inbox.rows:
+        if self._may_take():
             self._execute(limit)
         return self._drain(expire=True)
 
-    def call(self, method: Callable[..., Any], *arguments: Any) -> Outcome:
-        self.calls.once(method, *arguments)
+    def drain(self) -> Outcome:
         return self._drain(expire=False)
 
     def collect(self, stalled_seconds: float) -> Outcome | None:
         self._stalled_seconds = stalled_seconds
-        return self._drain(expire=False) if self._awake else None
+        return self.drain() if self._awake else None
+
+    def _may_take(self) -> bool:
+        return bool(self._bench.inbox.rows) and not self._holds.is_full
 
     def _execute(self, limit: int) -> None:
         parcel, execute = self._take(limit, self._bolt.execute)
-        holds = list(map(_Hold, parcel.roots.tolist(), parcel.edges.tolist()))
-        self._tuples = tuples = parcel.table.rows(holds).tuples
         with self._lock:
-            self._held.update(zip(holds, tuples, strict=True))
-        self._awake = True
+            lot, tuples = self._holds.take(parcel)
+        self._tuples, self._awake = tuples, True
         executed, errors = self.calls.each(execute, tuples)
         self._first(executed, parcel)
-        now = self._now()
+        lot.since = self._now()
         with self._lock:
-            for hold in holds[executed:]:
-                del self._held[hold]
-            for hold in holds:
-                hold.since = now
+            for tup in tuples[executed:]:
+                self._holds.drop(tup._ticket)
             self._outcome.executed += executed
         for row, error in errors.items():
-            if holds[row] in self._held:
+            if tuples[row]._ticket in self._holds.tuples:
                 self.fail(tuples[row], error)
             elif isinstance(error, STOPS):
                 raise error
@@ -149,41 +137,37 @@ class ManualExecutor(Executor):
     def _drain(self, expire: bool) -> Outcome:
         with self._lock:
             self._awake = False
-            if self._line_moved:
-                self._line_moved, self._line_moved_at = False, self._now()
-            while expire and self._next_timeout() <= self._now():
-                self._time_out(*self._held.popitem(last=False))
+            self._holds.note_progress(now := self._now())
+            while expire and self._holds.next_timeout() <= now:
+                self._time_out(*next(iter(self._holds.tuples.items())))
             outcome, self._outcome = self._outcome, Outcome()
             outcome.roots, outcome.edges = ints(self._roots), np.array(self._edges, np.uint64)
             outcome.emits = [Emitted(table, ints(tags)) for table, tags in self._bench.buffer.drain()]
             outcome.joints = list(map(ints, self._joints))
             self._roots, self._edges, self._joints = [], [], []
+            self._outcome_number += 1
         return outcome
 
-    def _next_timeout(self) -> float:
-        """A tuple's time starts anew when an older one is finished, since until then it was in a queue."""
-        if not self._held or self._bench.message_timeout is None:
-            return inf
-        return max(next(iter(self._held)).since, self._line_moved_at) + self._bench.message_timeout
+    def _settle(self, root: int, edge: int) -> None:
+        self._roots.append(root)
+        self._edges.append(edge % _MODULUS)
 
-    def _time_out(self, hold: _Hold, tup: Tuple) -> None:
-        hold.timed_out = True
-        error = TimedOut(
+    def _report(self, hold: Hold, tup: Tuple, error: Exception) -> None:
+        if hold.lot.untouched:
+            tup = hold.lot.untouched().table.tuple_at(hold.row)
+        self._outcome.failures.append(Failed(tup, hold.root, hold.edge % _MODULUS, error))
+
+    def _time_out(self, hold: Hold, tup: Tuple) -> None:
+        self._holds.drop(hold)
+        reason = (
             f"timeout: bolt {self._bench.name!r} held a tuple for {self._bench.message_timeout:g} s "
             "and neither acked nor failed it. With auto_ack = False, each tuple needs self.ack(tup)."
         )
-        self._outcome.failures.append(Failed(tup, hold.root, hold.edge % _MODULUS, error))
+        self._report(hold, tup, TimedOut(reason))
 
-    def _release(self, hold: _Hold) -> bool:
-        if hold not in self._held:
-            return False
-        self._line_moved |= next(iter(self._held)) is hold
-        del self._held[hold]
-        return True
-
-    def _hold_of(self, tup: Tuple) -> _Hold:
+    def _hold_of(self, tup: Tuple) -> Hold:
         hold = getattr(tup, "_ticket", None)
-        if not isinstance(hold, _Hold):
+        if not isinstance(hold, Hold):
             raise EmitError(
                 f"{self._bench.name!r} must ack, fail and anchor to the tuples that it got, not {tup!r}."
             )
