@@ -6,7 +6,7 @@ import pytest
 @pytest.mark.parametrize(
     ("step", "death", "deadly", "parallelism"),
     [
-        ("Bolt", "exit", [1234], 1),
+        pytest.param("Bolt", "exit", [1234], 1, marks=pytest.mark.soak),
         pytest.param("Map", "segfault", [1234], 1, marks=pytest.mark.soak),
         ("BatchBolt", "segfault", [1234], 1),
         pytest.param("Bolt", "exit", [700, 1903], 2, marks=pytest.mark.soak),
