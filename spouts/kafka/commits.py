@@ -1,5 +1,6 @@
 """Records a task's positions: first with the job, which resumes from them, then with the consumer group."""
 
+import threading
 import time
 from collections.abc import Mapping
 from concurrent.futures import Future, wait
@@ -17,37 +18,49 @@ from topology.connect.kafka import failure
 class Commits:
     """One request is under way at a time, so that an older one never overtakes a newer."""
 
-    def __init__(self, group: Group, saved: Positions) -> None:
+    def __init__(self, group: Group, store: Positions) -> None:
         self._group = group
         self._cannot = f"cannot commit for the group {group.name!r} to {group.cluster}"
-        self._saved = saved
-        self._confirmed: dict[Partition, int] = {}
+        self._store = store
+        self._saving = threading.Lock()
+        self._latest: Mapping[Partition, int] = {}
+        self._saved: dict[Partition, int] = {}
         self._sent: dict[Partition, int] = {}
+        self._confirmed: dict[Partition, int] = {}
         self._request: Future[list[TopicPartition]] | None = None
-        self._error: KafkaError | None = None
+        self._error: Exception | None = None
 
     def send(self, positions: Mapping[Partition, int]) -> None:
-        """Does not wait for Kafka, and raises if its latest answer was a failure."""
+        """Waits for neither the store nor Kafka, and raises if the latest answer was a failure."""
+        self._latest = positions
         self._collect(patience=0)
-        if behind := self._unconfirmed(positions):
-            # This comes first because it fails for a worker that has been replaced.
-            self._saved.save({position_key(partition): offset for partition, offset in behind.items()})
+        if behind := self._unconfirmed():
             if not self._request:
-                self._sent, self._request = behind, self._group.commit(behind)
+                # Saving comes first, because it fails for a worker that has been replaced.
+                self._sent, self._request = behind, self._group.commit(behind, first=self._save)
             if self._error:
-                raise self._failure(self._error)
+                raise self._error.with_traceback(None)
 
     def confirm(self, positions: Mapping[Partition, int], patience: float) -> None:
-        """Returns only when Kafka has the positions."""
+        """Returns only when the store and Kafka have the positions."""
         deadline = time.monotonic() + patience
+        self._latest = positions
+        self._save()
         self.send(positions)
-        while self._unconfirmed(positions):
+        while self._unconfirmed():
             if not self._collect(deadline - time.monotonic()):
                 raise Unavailable(f"{self._cannot}: it does not answer.")
             self.send(positions)
 
-    def _unconfirmed(self, positions: Mapping[Partition, int]) -> dict[Partition, int]:
-        return dict(positions.items() - self._confirmed.items())
+    def _unconfirmed(self) -> dict[Partition, int]:
+        return dict(self._latest.items() - self._confirmed.items())
+
+    def _save(self) -> None:
+        """Always the latest, since two threads call it."""
+        with self._saving:
+            if behind := dict(self._latest.items() - self._saved.items()):
+                self._store.save({position_key(partition): offset for partition, offset in behind.items()})
+                self._saved.update(behind)
 
     def _collect(self, patience: float) -> bool:
         """Whether an answer came."""
@@ -57,7 +70,9 @@ class Commits:
         try:
             request.result()
         except KafkaException as failed:
-            (self._error,) = failed.args
+            self._error = self._failure(failed.args[0])
+        except Unavailable as outage:
+            self._error = outage
         else:
             self._error = None
             self._confirmed.update(self._sent)

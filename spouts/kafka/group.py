@@ -26,9 +26,17 @@ class Group:
         self._consumer = settings.connect(Consumer, {**_SETTINGS, "group.id": name}, log, _OVERRIDES)
         self._thread = ThreadPoolExecutor(1, "kafka-group")
 
-    def commit(self, positions: Mapping[Partition, int]) -> Future[list[TopicPartition]]:
+    def commit(
+        self, positions: Mapping[Partition, int], first: Callable[[], None]
+    ) -> Future[list[TopicPartition]]:
+        """Nothing is committed if `first` raises."""
         offsets = [TopicPartition(each.topic, each.number, offset) for each, offset in positions.items()]
-        return self._ask(lambda: self._consumer.commit(offsets=offsets, asynchronous=False))
+
+        def commit() -> list[TopicPartition]:
+            first()
+            return self._consumer.commit(offsets=offsets, asynchronous=False)
+
+        return self._ask(commit)
 
     def committed(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
         """Blocks, and raises `KafkaException`."""

@@ -2,7 +2,6 @@
 
 import time
 
-import pytest
 from confluent_kafka import Producer
 
 from spouts.kafka import KafkaSpout
@@ -160,9 +159,8 @@ def test_nothing_is_committed_to_kafka_unless_the_positions_were_saved(
     task.read(5)
     commits(task, 0)
     positions.error = Unavailable("the store is down")
-    with pytest.raises(Unavailable, match="the store is down"):
-        task.ack(*range(5))
-    task.run_until(lambda: task.gauges["lag"] == 0)
+    task.ack(*range(5))
+    task.run_until(lambda: task.outage == "the store is down")
     assert kafka.committed(group, topic) == [0]
     positions.error = None
     commits(task, 5)
