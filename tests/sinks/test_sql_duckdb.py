@@ -24,6 +24,7 @@ TYPES = [
     ("DECIMAL(38,2)", [Decimal("9" * 36 + ".99"), 0], [1.005]),
     ("TIMESTAMP_S", [datetime(2027, 1, 2)], [datetime(2027, 1, 2, 0, 0, 0, 1)]),
     ("TIMESTAMP_NS", [datetime(2027, 1, 2, 0, 0, 0, 1)], [datetime(9999, 1, 1)]),
+    ("TIMESTAMP[]", [[datetime.min, datetime.max]], []),
     ("INTERVAL", [timedelta(days=-400, microseconds=1)], ["1.5 months", timedelta.max]),
     ("JSON", ['{"a": 1}'], ["plain", "[1,]", "NaN"]),
     ("ENUM('a', 'it''s')", ["it's"], ["other"]),

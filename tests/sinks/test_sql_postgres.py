@@ -1,7 +1,8 @@
 """SqlInsert against a real PostgreSQL: its silent conversions, its constraints and its failures."""
 
-from datetime import datetime, time, timedelta
+from datetime import datetime, time, timedelta, timezone
 from decimal import Decimal
+from uuid import UUID
 
 import psycopg
 import pytest
@@ -28,6 +29,8 @@ TYPES = [
     ("TEXT", TEXTS, ["a\0", "\ud800"]),
     ("BYTEA", [b"", b"\\x00\0\n"], [1]),
     ("TIMESTAMP(0)", [datetime(1, 1, 1), datetime(9999, 1, 2)], [datetime(2027, 1, 2, 0, 0, 0, 1), "now"]),
+    ("TIMESTAMPTZ", [datetime(2027, 1, 2, 3, tzinfo=timezone(timedelta(seconds=3601)))], [0]),
+    ("UUID", [UUID(int=1)], ["1"]),
     ("TIME(3)", [time(1, 2, 3, 4000)], [time(1, 2, 3, 4)]),
     ("INTERVAL", [HOUR, timedelta(days=400)], ["a while"]),
     ("JSON", [{"a": "\0'\\\t"}, [], 1.5, True], ["plain", "NaN", {"a": INFINITY}]),
@@ -41,12 +44,13 @@ TYPES = [
 ]
 
 
-@pytest.mark.parametrize("options", [{}, {"key": "id"}], ids=["insert", "upsert"])
+@pytest.mark.parametrize("route", ["binary if it can be", "text", "upsert"])
 @pytest.mark.parametrize(("type", "kept", "refused"), TYPES, ids=[each[0] for each in TYPES])
-def test_a_value_is_stored_as_it_is_or_not_at_all(postgresql, type, kept, refused, options):
+def test_a_value_is_stored_as_it_is_or_not_at_all(postgresql, type, kept, refused, route):
     postgresql.run("CREATE TYPE mood AS ENUM ('fine'); CREATE DOMAIN price AS NUMERIC(3,1)")
     postgresql.run("CREATE DOMAIN small_price AS price CHECK (VALUE > 0)")
-    postgresql.create(f"id INT PRIMARY KEY, v {type}")
+    postgresql.create(f"id {'NUMERIC' if route == 'text' else 'INT'} PRIMARY KEY, v {type}")
+    options = {"key": "id"} if route == "upsert" else {}
     kept = [*kept, None]
     why = store(postgresql, [{"id": n, "v": v} for n, v in enumerate([*kept, *refused])], **options)
     assert dict(postgresql.rows()) == dict(enumerate(kept))
@@ -96,6 +100,17 @@ def test_a_bad_row_costs_few_loads_and_all_take_one_commit(postgresql, monkeypat
     assert len(store(postgresql, [{"id": 0 if n % 100 == 50 else n} for n in range(10_000)])) == 100
     assert len(loads) <= 500
     assert postgresql.run("SELECT count(*), count(DISTINCT xmin::text) FROM t") == [(9900, 1)]
+
+
+@pytest.mark.parametrize("type", ["FLOAT8", "INT", "TEXT"])
+def test_a_column_that_changes_type_meanwhile_is_not_misread(postgresql, type):
+    with live(
+        SqlInsert(postgresql.url, postgresql.create("id BIGINT, text TEXT"), batch_seconds=0.01)
+    ) as running:
+        postgresql.run(f"ALTER TABLE t ALTER id TYPE {type}")
+        running.feed(rows(1, 3))
+        running.await_done(3)
+    assert [(float(id), text) for id, text in postgresql.rows()] == rows(0, 3)
 
 
 def test_a_deadlock_is_tried_again(postgresql):

@@ -4,8 +4,8 @@ import reprlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from itertools import chain
-from operator import ne
+from functools import reduce
+from operator import countOf, iadd, ne
 from types import NoneType
 from typing import Any
 
@@ -21,28 +21,34 @@ Feeds = tuple[tuple[TableColumn, str], ...]
 def fit_batch(batch: Batch, table: TableName, feeds: Mapping[Stream, Feeds]) -> tuple[list[Load], Refusals]:
     """One load for each set of fields in the batch, and the rows that were left out of them."""
     parts: defaultdict[Feeds, list[Rows]] = defaultdict(list)
-    places: defaultdict[Feeds, list[int]] = defaultdict(list)
+    spans: defaultdict[Feeds, list[range]] = defaultdict(list)
     first = 0
     for part in batch.parts:
         parts[feeds[part.stream]].append(part)
-        places[feeds[part.stream]].extend(range(first, first + len(part)))
+        spans[feeds[part.stream]].append(range(first, first + len(part)))
         first += len(part)
 
     loads = []
     refusals: Refusals = {}
     for shape, rows in parts.items():
+        places = range(first) if len(parts) == 1 else _joined(spans[shape])
         values = []
         for column, field in shape:
-            fitted, reasons = fit_column(column, list(chain.from_iterable(it.column(field) for it in rows)))
+            fitted, reasons = fit_column(column, _joined([it.column(field) for it in rows]))
             values.append(fitted)
             for at, reason in reasons.items():
-                refusals.setdefault(places[shape][at], reason)
-        loads.append(Load(table, [column for column, _ in shape], values, places[shape]).without(refusals))
+                refusals.setdefault(places[at], reason)
+        loads.append(Load(table, [column for column, _ in shape], values, places).without(refusals))
     return loads, refusals
 
 
+def _joined(runs: Sequence[Column]) -> list[Any]:
+    """Extending a list copies a whole run at once, where `chain` would step through it."""
+    return runs[0] if len(runs) == 1 and isinstance(runs[0], list) else reduce(iadd, runs, [])
+
+
 def fit_column(column: TableColumn, values: Column) -> tuple[Column, dict[int, str]]:
-    types = set(map(type, values))
+    types = _types_of(values)
     fitted = _fit_all(column, values, types)
     if fitted is not None and not (column.role and float in types and any(map(ne, fitted, fitted))):
         return fitted, {}
@@ -60,6 +66,12 @@ def fit_column(column: TableColumn, values: Column) -> tuple[Column, dict[int, s
     fitted, errors = apply_each(fit, values)
     where = f"Column {column.name!r} ({column.type or 'no type'})"
     return fitted, {at: f"{where}: {_shown(values[at])} {error}." for at, error in errors.items()}
+
+
+def _types_of(values: Column) -> set[type]:
+    """Counting is quicker than filling a set, and most columns have one type."""
+    first = type(values[0]) if values else NoneType
+    return {first} if countOf(map(type, values), first) == len(values) else set(map(type, values))
 
 
 def _fit_all(column: TableColumn, values: Column, types: set[type]) -> Sequence[Any] | None:

@@ -57,7 +57,7 @@ class UnknownType(Kind):
         return fitted
 
     def fit_all(self, values: Sequence[Any], of_type: type) -> Sequence[Any] | None:
-        if of_type is str and any(map(_READ_AS_NUMBER.fullmatch, values)):
+        if of_type is Decimal or (of_type is str and any(map(_READ_AS_NUMBER.fullmatch, values))):
             return None
         return Untyped().fit_all(values, of_type)
 

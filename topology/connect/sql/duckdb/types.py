@@ -6,7 +6,9 @@ from datetime import timedelta
 from itertools import accumulate
 from typing import Any
 
+import msgspec
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from topology.api.tuples import Column
 from topology.connect.sql import kinds
@@ -90,10 +92,18 @@ def _array(kind: kinds.Kind, values: Column) -> pa.Array:
         case kinds.Numeric():
             return pa.array(values, pa.decimal128(kind.precision, kind.scale))
         case kinds.Timestamp():
-            return pa.array(values, pa.timestamp("us", "UTC" if kind.zoned else None))
+            return _timestamps(values, pa.timestamp("us", "UTC" if kind.zoned else None))
         case kinds.Array():
             items = _array(kind.item, [item for value in values for item in value or ()])
             offsets = pa.array(accumulate((len(value or ()) for value in values), initial=0), pa.int32())
             return pa.ListArray.from_arrays(offsets, items, mask=pa.array([it is None for it in values]))
         case _:
             return pa.array(values, _ARROW_TYPES.get(type(kind), pa.string()))
+
+
+def _timestamps(values: Column, type: pa.DataType) -> pa.Array:
+    """Arrow parses the text of a JSON encoder in less time than it takes to convert datetime objects."""
+    if not values or not all(values):
+        return pa.array(values, type)
+    text = msgspec.json.encode(values)[2:-2]
+    return pc.split_pattern(pa.array([text], pa.string()), '","').flatten().cast(type)

@@ -12,6 +12,8 @@ import msgspec
 
 from topology.connect.sql.kinds.base import Kind, Misfit, decoded
 
+_SCALARS = (int, float, Decimal, UUID, datetime, date, time)
+
 
 @dataclass(frozen=True)
 class Text(Kind):
@@ -31,6 +33,8 @@ class Text(Kind):
     def fit_all(self, values: Sequence[Any], of_type: type) -> Sequence[Any] | None:
         if of_type is bytes:
             values = list(map(bytes.decode, values))
+        elif of_type in _SCALARS:
+            values = list(map(str, values))
         elif of_type is not str:
             return None
         everything = "".join(values)
@@ -90,7 +94,7 @@ def _written(write: Callable[[Any], str], value: Any) -> str:
 def _scalar_text(value: Any) -> str:
     if isinstance(value, timedelta):
         return str(msgspec.to_builtins(value))  # ISO 8601.
-    if not isinstance(value, int | float | Decimal | UUID | datetime | date | time):
+    if not isinstance(value, _SCALARS):
         raise TypeError(f"{type(value).__name__} has no text form")
     return str(value)
 

@@ -36,7 +36,7 @@ class Timestamp(Kind):
         if of_type is not datetime or self.digits < 6:
             return None
         zone = UTC if self.zoned else None
-        return values if all(each.tzinfo is zone for each in values) else None
+        return None if [each for each in values if each.tzinfo is not zone] else values
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """What PostgreSQL's catalog says of a table."""
 
 import re
+from typing import Any
 
 from topology.connect.sql import kinds
 from topology.connect.sql.postgres.session import Session
@@ -39,6 +40,15 @@ def views(session: Session) -> list[TableName]:
 def columns(session: Session, table: TableName) -> list[TableColumn]:
     rows = session.run(_COLUMNS, table.quoted)
     return [TableColumn(name, type, kind_of(type), *traits) for name, type, *traits in rows]
+
+
+def layout(session: Session, table: TableName) -> list[Any]:
+    """It changes whenever a column's type does, and is much quicker to read than `columns`."""
+    return session.run(
+        "SELECT attname, atttypid, atttypmod FROM pg_attribute WHERE attrelid = $1::regclass AND attnum > 0 "
+        "ORDER BY attnum",
+        table.quoted,
+    )
 
 
 def kind_of(type: str) -> kinds.Kind:

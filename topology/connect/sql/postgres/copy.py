@@ -1,5 +1,6 @@
 """Columns of values as PostgreSQL reads them: in COPY's text format, and as arrays for parameters."""
 
+import re
 from collections.abc import Iterator
 
 from topology.api.tuples import Column
@@ -12,6 +13,30 @@ _COPY_ESCAPES = {"\\": r"\\", "\t": r"\t", "\n": r"\n", "\r": r"\r"}
 _ARRAY_ESCAPES = {"\\": r"\\", '"': r"\""}
 # The server stores one chunk while the next is being written.
 _ROWS_PER_CHUNK = 1000
+_BINARY_TYPES = {
+    "boolean": "bool",
+    "smallint": "int2",
+    "integer": "int4",
+    "bigint": "int8",
+    "real": "float4",
+    "double precision": "float8",
+    "text": "text",
+    "character": "text",
+    "character varying": "text",
+    "json": "text",
+    "bytea": "bytea",
+    "uuid": "uuid",
+    "date": "date",
+    "time without time zone": "time",
+    "timestamp without time zone": "timestamp",
+    "timestamp with time zone": "timestamptz",
+}
+
+
+def binary_types(load: Load) -> list[str] | None:
+    """The driver's names for the columns' types, if all can go in binary, which the server reads faster."""
+    names = [re.sub(r"\(\d+\)", "", column.type) for column in load.columns]
+    return [_BINARY_TYPES[name] for name in names] if _BINARY_TYPES.keys() >= set(names) else None
 
 
 def chunks(load: Load) -> Iterator[bytes]:

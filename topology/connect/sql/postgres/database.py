@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
+from topology.api.errors import Unavailable
 from topology.connect.sql import kinds, statements
 from topology.connect.sql.database import ZONED, Database, Refused
 from topology.connect.sql.postgres import catalog, copy
@@ -65,6 +66,7 @@ class Postgres(Database):
         return catalog.views(self._open)
 
     def columns(self, table: TableName) -> Sequence[TableColumn]:
+        self._layout = catalog.layout(self._open, table)
         return catalog.columns(self._open, table)
 
     def query(self, sql: str) -> list[Any]:
@@ -86,9 +88,13 @@ class Postgres(Database):
                 raise Refused("PostgreSQL skipped the row, as a trigger told it to.")
         except Refused:
             self._open.run("ROLLBACK TO load; RELEASE load" if nested else "ROLLBACK")
+            if not nested:
+                self._require_same_layout(load.table)
             raise
         if nested:
             self._open.run("RELEASE load")
+        else:
+            self._require_same_layout(load.table)
 
     def commit(self) -> None:
         self._open.run("COMMIT")
@@ -96,6 +102,13 @@ class Postgres(Database):
     def rollback(self) -> None:
         if self._open.in_transaction:
             self._open.run("ROLLBACK")
+
+    def _require_same_layout(self, table: TableName) -> None:
+        """After ALTER TABLE, binary values would be misread. A load's lock holds it off until the commit."""
+        if catalog.layout(self._open, table) != self._layout:
+            raise Unavailable(
+                f"the columns of {table} have changed, and are read again.", nothing_written=True
+            )
 
     def _upsert(self, load: Load) -> int:
         source, arrays = _unnested(load)

@@ -79,10 +79,18 @@ class Session:
 
     def copy(self, load: Load) -> int:
         """Returns how many rows were written."""
+        types = copy.binary_types(load)
+        sql = f"COPY {load.table.quoted} ({load.column_list}) FROM STDIN{' (FORMAT BINARY)' if types else ''}"
         with self._translating(load), self._connection.cursor() as cursor:
-            with cursor.copy(f"COPY {load.table.quoted} ({load.column_list}) FROM STDIN") as stream:
-                for chunk in copy.chunks(load):
-                    stream.write(chunk)
+            with cursor.copy(sql) as stream:
+                if types:
+                    stream.set_types(types)
+                    # What stream.write_row does, without its two Python calls for each row.
+                    for data in filter(None, map(stream.formatter.write_row, zip(*load.values, strict=True))):
+                        stream.writer.write(data)
+                else:
+                    for chunk in copy.chunks(load):
+                        stream.write(chunk)
             return cursor.rowcount
 
     def close(self) -> None:
