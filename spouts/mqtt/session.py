@@ -33,6 +33,8 @@ class Note(msgspec.Struct, frozen=True):
     """The filters whose retained messages are in the journal, or have been."""
     is_shared: bool = False
     losses: int = 0
+    gaps: int = 0
+    """How often it came back to shared subscriptions, which the broker may have forgotten meanwhile."""
 
 
 def notes_of(context: Context) -> dict[int, Note]:
@@ -86,6 +88,8 @@ class Session:
         is_present, deliveries = connection.log_in()
         if self.note.broker and not is_present and not self._context.dry_run:
             self._report_loss()
+        elif is_present and self._wanted and any(map(topics.is_shared, self.note.filters)):
+            self._report_gap()
         self._awaited.clear()
         self._retained_topics.clear()
         if self._wanted:  # Also if the session is there: Mosquitto restores none of its shared subscriptions.
@@ -153,6 +157,16 @@ class Session:
             "missing. Turn its persistence on.",
             self.plan.broker,
             self._client_id,
+        )
+
+    def _report_gap(self) -> None:
+        """A broker tells neither that it has restarted nor that a subscription is new."""
+        self._save(gaps=self.note.gaps + 1)
+        self._context.log.warning(
+            "The session %r is back at %s. If that is a Mosquitto and has restarted meanwhile, it forgot the "
+            "shared subscriptions, and messages published between its restart and now may be missing.",
+            self._client_id,
+            self.plan.broker,
         )
 
     def _save(self, **changes: Any) -> None:

@@ -163,4 +163,5 @@ class MqttSpout(Spout):
             lag=sum(backlog.messages for backlog in self._backlogs.values()),
             journal_bytes=sum(backlog.size for backlog in self._backlogs.values()),
             lost_sessions=sum(receiver.session.note.losses for receiver in self._receivers),
+            possible_gaps=sum(receiver.session.note.gaps for receiver in self._receivers),
         )

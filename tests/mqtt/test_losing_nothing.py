@@ -136,6 +136,21 @@ def test_a_lost_session_is_reported_and_made_again(mosquitto, version, caplog):
     assert "has lost the session" in caplog.text
 
 
+@pytest.mark.parametrize(("filter", "tasks", "gaps"), [("a", 2, 2), ("$share/ours/a", 1, 1), ("a", 1, 0)])
+def test_each_return_to_a_shared_subscription_is_reported(version, filter, tasks, gaps, caplog):
+    with Mosquitto("persistence true") as broker:
+        spout = MqttSpout(broker.url(version), filter)
+        with reader(spout, tasks) as job:
+            assert job.source.gauges["possible_gaps"] == 0
+            with broker.stopped():
+                job.until(lambda: job.source.outage)
+            job.until(lambda: job.job.status().healthy)
+            job.await_gauge("possible_gaps", gaps)
+        with reader(spout, tasks) as job:  # The broker may have restarted while the job was stopped, too.
+            job.await_gauge("possible_gaps", 2 * gaps)
+    assert caplog.text.count("may be missing") == 2 * gaps
+
+
 def test_a_silent_broker_is_an_outage(mosquitto):
     with reader(MqttSpout(mosquitto.url() + "?keepalive=1", "a")) as job:
         mosquitto.process.send_signal(signal.SIGSTOP)
