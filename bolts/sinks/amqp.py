@@ -28,7 +28,7 @@ class AmqpPublish(Publisher):
 
     It goes to `queue`, which is created if absent, or to `exchange` under `routing_key`, which may name
     fields as in "room.{SensorID}". The body is a JSON object of all fields, or the one that `payload` names.
-    A message that reaches no queue becomes a dead letter.
+    A message that an exchange gives to no queue becomes a dead letter.
     """
 
     def __init__(
@@ -43,10 +43,13 @@ class AmqpPublish(Publisher):
         self._broker = Broker("AmqpPublish", uri)
         if (queue is None) == (exchange is None) or (queue is not None and routing_key):
             raise GraphError("AmqpPublish takes either queue=, or exchange= with an optional routing_key=.")
-        require_name("AmqpPublish: the queue or exchange", queue or exchange)
+        if exchange == "":  # The default exchange, whose routing keys are the names of queues.
+            require_name("AmqpPublish: for the default exchange, routing_key", routing_key or None)
+        else:
+            require_name("AmqpPublish: the queue or exchange", queue or exchange)
         super().__init__(Template("AmqpPublish: routing_key", queue or routing_key), payload)
         if queue and self._address.fields:
-            raise GraphError("AmqpPublish: queue is one name. To choose by a field, use routing_key=.")
+            raise GraphError('AmqpPublish: queue is one name. For a field, use routing_key= and exchange="".')
         self._queue = queue
         self._exchange = exchange or ""
         self._outlet: _Outlet | None = None
@@ -97,9 +100,12 @@ class AmqpPublish(Publisher):
         try:
             if self._queue:
                 ensure_queue(link, expand(self._queue))
-            elif objection := link.probe(link.channel.exchange_declare, exchange, passive=True):
+            elif exchange and (
+                objection := link.probe(link.channel.exchange_declare, exchange, passive=True)
+            ):
                 raise BadSetting(f"cannot publish to the exchange {exchange!r}: {objection}")
-            return _Outlet(link, exchange, "application/json" if self._payload is None else None)
+            content_type = "application/json" if self._payload is None else None
+            return _Outlet(link, exchange, content_type, declares_queue=bool(self._queue))
         except BaseException:
             link.close()
             raise
@@ -108,11 +114,15 @@ class AmqpPublish(Publisher):
 class _Outlet:
     """Publishes on one link without waiting between messages, and matches the broker's answers to them."""
 
-    def __init__(self, link: "Link", exchange: str, content_type: str | None) -> None:
+    def __init__(
+        self, link: "Link", exchange: str, content_type: str | None, *, declares_queue: bool
+    ) -> None:
         from pika import BasicProperties
 
         self.link = link
         self._exchange = exchange
+        self._declares_queue = declares_queue
+        self._is_queue_gone = False
         self._properties = BasicProperties(content_type, delivery_mode=_PERSISTENT)
         self._unanswered: set[Message] = set()
         self._by_number: dict[int, Message] = {}
@@ -131,6 +141,9 @@ class _Outlet:
             self._unanswered.update(fresh)
             link.post(self._publish, fresh)
         link.wait_until(lambda: not self._unanswered or (bool(link.alarm) and not outwait_alarm))
+        if self._is_queue_gone and not self._unanswered:
+            link.give_up(ConnectionError("the queue was deleted"))  # The next link declares it again.
+            raise Unavailable("the queue was deleted, and will be created again.")
         if any(message.is_open for message in messages):
             raise Unavailable(
                 f"the broker takes no messages while it is {link.alarm}."
@@ -156,12 +169,18 @@ class _Outlet:
         numbers = list(takewhile(last.__ge__, self._by_number)) if frame.method.multiple else [last]
         for message in map(self._by_number.pop, numbers):
             if self._returned and self._was_returned(message):
-                message.refuse(f"no queue takes the routing key {message.address!r} from {self._exchange!r}.")
+                self._take_back(message)
             elif is_taken:
                 message.stage = Stage.CONFIRMED
             self._unanswered.discard(message)
         if not self._unanswered:
             self.link.notify()
+
+    def _take_back(self, message: Message) -> None:
+        if self._declares_queue:
+            message.stage, self._is_queue_gone = Stage.UNSENT, True
+        else:
+            message.refuse(f"no queue takes the routing key {message.address!r} from {self._exchange!r}.")
 
     def _was_returned(self, message: Message) -> bool:
         if (key := (message.address, message.body)) not in self._returned:

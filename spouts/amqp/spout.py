@@ -46,6 +46,8 @@ class AmqpSpout(Spout):
     ) -> None:
         self._broker = Broker("AmqpSpout", uri)
         require_name("AmqpSpout: queue", queue)
+        if exchange == "":  # The default exchange, to which every queue is bound already.
+            exchange = None
         if exchange is None and (exchange_type, routing_keys, headers) != (None, None, None):
             raise GraphError("AmqpSpout: exchange_type, routing_keys and headers need an exchange=.")
         if prefetch is not None:

@@ -35,6 +35,22 @@ def test_a_message_that_no_queue_takes_is_a_dead_letter(rabbit, queue):
     assert [body for *_, body in rabbit.take_all(queue)] == [b"tv"] * 3
 
 
+def test_the_default_exchange_takes_a_queue_from_a_field(rabbit, queue):
+    sink = AmqpPublish(rabbit.url(), exchange="", routing_key="{text}")
+    (letter,), _ = store(sink, [(0, queue), (1, new_name())])
+    assert letter.values["id"] == 1 and ids_in(rabbit, queue) == [0]
+
+
+@pytest.mark.parametrize("guarantee", [Guarantee.AT_LEAST_ONCE, Guarantee.AT_MOST_ONCE])
+def test_a_deleted_queue_is_created_again_and_gets_every_later_message(rabbit, queue, guarantee):
+    with live(AmqpPublish(rabbit.url(), queue), guarantee=guarantee) as running:
+        with rabbit.channel() as channel:
+            channel.queue_delete(queue)
+        running.feed(rows(1, 50))
+        running.await_done(50)
+    assert running.forwarded == rows(0, 50) and ids_in(rabbit, queue) == list(range(1, 50))
+
+
 def test_a_message_over_the_brokers_limit_is_a_dead_letter(rabbit, queue):
     given = [*rows(0, 3), (3, "x" * MAX_MESSAGE_BYTES), *rows(4, 6)]
     (letter,), _ = store(AmqpPublish(rabbit.url(), queue), given)

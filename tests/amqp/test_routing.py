@@ -75,6 +75,13 @@ def test_an_existing_queue_is_read_in_order_with_only_the_right_to_read(rabbit, 
     assert source(job).gauges["prefetch"] > 16
 
 
+def test_the_default_exchange_may_be_named(rabbit, queue, cluster):
+    rabbit.publish(queue, [b"one"])
+    cluster.submit(chain(AmqpSpout(rabbit.url(), queue, exchange=""), calling((seen := []).append)))
+    await_count(seen, 1)
+    assert (seen[0].value, seen[0].exchange) == (b"one", "")
+
+
 def test_metadata_are_fields_of_plain_types(rabbit, queue, cluster):
     moment, seen = datetime(2027, 1, 2, tzinfo=UTC), []
     headers = {"big": 1 << 40, "list": [1 << 41, True, None], "table": {"at": moment}, "raw": b"\xff"}
