@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from topology.api.errors import BadSetting
+from topology.connect.drivers import require_driver
 from topology.store.database import Database, SqliteDatabase
 
 _SQLITE = "sqlite:///"
@@ -20,6 +21,7 @@ def is_shared(url: str) -> bool:
 def open_database(url: str, *, as_coordinator: bool = False) -> Database:
     """`as_coordinator` makes every transaction depend on a lock that keeps other pools out."""
     if is_shared(url):
+        require_driver("psycopg", "postgres", "A PostgreSQL state store")
         from topology.store.postgres import PostgresDatabase
 
         return PostgresDatabase(url, as_coordinator)

@@ -6,15 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from topology.api.errors import BadSetting, Unavailable
-from topology.connect.settings import expand
-from topology.connect.url import is_loopback, is_secret, split_url
-from topology.store.database import Transaction
+import psycopg
 
-try:
-    import psycopg
-except ImportError as error:
-    raise BadSetting("A PostgreSQL state store needs: pip install 'topology-streams[postgres]'") from error
+from topology.api.errors import BadSetting, Unavailable
+from topology.connect.postgres import driver_options, is_refused_login, one_line
+from topology.connect.url import split_url
+from topology.store.database import Transaction
 
 _COORDINATOR_LOCK = 0x746F706F6C6F6779
 # A client that is paused or cut off must not keep its locks, nor wait for ever on another's.
@@ -33,8 +30,6 @@ _CLIENT_SETTINGS: dict[str, Any] = {
     "keepalives_idle": "2",
     "keepalives_interval": "1",
 }
-# libpq gives no code for a refused connection, only the server's words.
-_REFUSALS = ("authentication failed", "no password supplied", "does not exist", "no pg_hba.conf entry")
 
 
 class _Cursor:
@@ -77,12 +72,7 @@ class PostgresDatabase:
             self._connection = None
 
     def _connect(self) -> "psycopg.Connection[Any]":
-        url = self._url
-        given = {"host": url.host.strip("[]"), "port": url.port, "dbname": url.path, **url.options}
-        options: dict[str, Any] = {key: expand(it, secret=is_secret(key)) for key, it in given.items() if it}
-        if not is_loopback(host := options.get("host", "localhost")) and not host.startswith("/"):
-            options.setdefault("sslmode", "require")
-        connection = psycopg.connect(autocommit=True, **_CLIENT_SETTINGS | options)
+        connection = psycopg.connect(autocommit=True, **_CLIENT_SETTINGS | driver_options(self._url))
         try:
             for setting in _SESSION_SETTINGS.items():
                 connection.execute("SELECT set_config(%s, %s, false)", setting)
@@ -116,12 +106,9 @@ class PostgresDatabase:
         return not sql.execute("SELECT 1 FROM topology_coordinator WHERE term = ?", [self._term]).fetchone()
 
     def _translate(self, error: "psycopg.Error") -> Exception:
-        text = f"the state store {self._url} cannot be used: {' '.join(str(error).split())}"
+        text = f"the state store {self._url} cannot be used: {one_line(error)}"
         if "does not support SSL" in text:
             return BadSetting(
                 f"{text}. Turn TLS on there, or add ?sslmode=disable if that network is trusted."
             )
-        is_refused = error.sqlstate is None and any(words in text for words in _REFUSALS)
-        if is_refused or isinstance(error, psycopg.ProgrammingError):
-            return BadSetting(text)
-        return Unavailable(text)
+        return BadSetting(text) if is_refused_login(error) else Unavailable(text)

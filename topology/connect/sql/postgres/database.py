@@ -9,10 +9,11 @@ from typing import Any
 from uuid import UUID
 
 from topology.api.errors import Unavailable
+from topology.connect.postgres import OPTIONS
 from topology.connect.sql import kinds, statements
 from topology.connect.sql.database import ZONED, Database, Refused
 from topology.connect.sql.postgres import catalog, copy
-from topology.connect.sql.postgres.session import OPTIONS, Session
+from topology.connect.sql.postgres.session import Session
 from topology.connect.sql.tables import Load, TableColumn, TableName, quote
 from topology.connect.url import Url
 

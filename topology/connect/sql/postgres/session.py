@@ -4,22 +4,19 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
-from urllib.parse import unquote
 
 import psycopg
-from psycopg.pq import Conninfo, TransactionStatus
+from psycopg.pq import TransactionStatus
 
 from topology.api.errors import BadSetting, Unavailable
-from topology.connect.settings import expand
+from topology.connect.postgres import driver_options, is_refused_login, one_line
 from topology.connect.sql.database import Refused
 from topology.connect.sql.postgres import copy
 from topology.connect.sql.tables import Load
-from topology.connect.url import Url, is_loopback, is_secret
-
-OPTIONS = [it.keyword.decode() for it in Conninfo.get_defaults() if it.keyword != b"client_encoding"]
+from topology.connect.url import Url
 
 # Left alone, libpq waits for hours on a host that has gone.
-_DEFAULTS = {
+_DEFAULTS: dict[str, Any] = {
     "connect_timeout": "10",
     "keepalives_idle": "10",
     "keepalives_interval": "5",
@@ -39,11 +36,6 @@ SELECT set_config(name, ours, false) FROM (VALUES
 _BAD_STATEMENT = ("0A", "2200H", "3F", "42", "54011")
 _BAD_DATA = ("21", "22", "23", "44", "54", "P0")
 _KEY_VIOLATIONS = ("23503", "23505")
-# At login libpq gives no code, only words.
-_BAD_LOGIN = re.compile(
-    "authentication failed|no password supplied|does not exist|pg_hba.conf|permission denied for database"
-    "|not permitted to log in|invalid .*value|invalid port|certificate|does not support SSL"
-)
 
 
 class Session:
@@ -55,7 +47,7 @@ class Session:
                 client_encoding="UTF8",
                 cursor_factory=psycopg.RawCursor,  # Its placeholders are the server's, so a name may hold %.
                 prepare_threshold=None,
-                **_driver_options(url),
+                **_DEFAULTS | driver_options(url),
             )
         except psycopg.Error as error:
             raise self._login_failure(error) from None
@@ -101,7 +93,7 @@ class Session:
         try:
             yield
         except psycopg.Error as error:
-            state, message = error.sqlstate or "", error.diag.message_primary or _one_line(error)
+            state, message = error.sqlstate or "", error.diag.message_primary or one_line(error)
             if state.startswith(_BAD_STATEMENT):
                 raise BadSetting(
                     f"{self._server} says: {message}. Check the table and the user's grants."
@@ -114,8 +106,8 @@ class Session:
             raise Unavailable(f"{self._server}: {message}", nothing_written=clean) from None
 
     def _login_failure(self, error: psycopg.Error) -> Exception:
-        message = _one_line(error)
-        if isinstance(error, psycopg.ProgrammingError) or _BAD_LOGIN.search(message):
+        message = one_line(error)
+        if is_refused_login(error):
             return BadSetting(
                 f"{self._server} refused the login: {message}. "
                 "Check the URL's user, password, database and sslmode."
@@ -123,22 +115,6 @@ class Session:
         return Unavailable(f"{self._server}: {message}", nothing_written=True)
 
 
-def _driver_options(url: Url) -> dict[str, Any]:
-    given = {"host": url.host.strip("[]"), "port": url.port, "dbname": unquote(url.path)}
-    given |= url.known_options(OPTIONS)
-    options = {name: expand(text, secret=is_secret(name)) for name, text in given.items() if text}
-    host = options.get("host", "localhost")
-    if "sslrootcert" in options:
-        options.setdefault("sslmode", "verify-full")
-    elif not is_loopback(host) and not host.startswith("/"):
-        options.setdefault("sslmode", "require")
-    return _DEFAULTS | options
-
-
 def _suspect(error: psycopg.Error, load: Load | None) -> int | None:
     line = re.search(r", line (\d+)", error.diag.context or "")
     return load.places[int(line[1]) - 1] if load and line and 0 < int(line[1]) <= len(load) else None
-
-
-def _one_line(error: psycopg.Error) -> str:
-    return " ".join(str(error).split())
