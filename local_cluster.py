@@ -140,9 +140,7 @@ class LocalJob:
         if reset:
             with scope.writing() as sql:
                 jobs.forget(sql, topology.name)
-        if resuming := jobs.resumable(scope, topology.nodes):
-            log.warning("%s", jobs.resume_notice(topology.name, resuming))
-        for notice in jobs.stranded_notices(scope, topology.nodes):
+        for notice in jobs.start_notices(scope, topology.nodes, reset):
             log.warning("%s", notice)
         return scope
 

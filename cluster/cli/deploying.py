@@ -26,15 +26,14 @@ def submit(
     settings: Settings = None,
 ) -> None:
     """Ship a file's project to the pool and start its topology."""
-    from topology.store.jobs import resume_notice
 
     version, packed = _package(target, name, pairs(settings, "--set"))
     client = await_pool()
     submission = Submission(version=version, archive=packed, replace=replace, reset=reset)
     answer = client.post("topologies", body=submission)
     name = answer["name"]
-    if answer["resuming"]:
-        print(resume_notice(name, answer["resuming"]), flush=True)
+    for notice in answer["notices"]:
+        print(notice, flush=True)
     try:
         view = await_start(client, name, outlast_outages=wait or answer["has_fallback"])
         if not wait:

@@ -59,7 +59,7 @@ class Operations:
         return DeadLetters(Scope(self._database, self.job(name).name))
 
     def submit(self, submission: Submission) -> tuple[Job, list[str]]:
-        """Also returns the components that resume from saved positions."""
+        """Also returns what the user should be told of what earlier runs left."""
         version = msgspec.structs.replace(submission.version, project=sha256(submission.archive).hexdigest())
         name = _require_sound(version)
         if version.recipe.file not in archive.check(submission.archive):
@@ -72,18 +72,15 @@ class Operations:
             if old and is_live:
                 _require_replaceable(old, submission.replace)
             self._require_slots(name, version)
-            resuming = (
-                [] if submission.reset else jobs.resumable(Scope(self._database, name), version.components)
-            )
+            notices = jobs.start_notices(Scope(self._database, name), version.components, submission.reset)
             self.records.add_project(version.project, submission.archive, self._projects_in_use())
             new = None if is_live else Job(name=name, version=version)
             job = self.coordinator.update(
                 name, lambda job: lifecycle.change(job, version, time.time(), reset=submission.reset), new
             )
-        self.coordinator.note(
-            name, f"submitted, to resume {', '.join(resuming)}" if resuming else "submitted"
-        )
-        return job, resuming
+        for note in ("submitted", *notices):
+            self.coordinator.note(name, note)
+        return job, notices
 
     def rebalance(self, name: str, request: Rebalance) -> Job:
         def edit(job: Job) -> None:

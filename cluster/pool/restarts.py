@@ -10,7 +10,8 @@ CRASH_LOOP = 3
 _STEADY_SECONDS = 60.0
 _LONGEST_BACK_OFF = 30.0
 _LONGEST_BACK_OFF_IN_A_SEARCH = 2.0
-_LONGEST_CYCLE_OF_KILLS = 10.0
+# Short enough that the flow is back within 2 s of any kill.
+_LONGEST_CYCLE_OF_KILLS = 1.0
 _ENDED_FROM_OUTSIDE = (0, -signal.SIGTERM, -signal.SIGKILL)
 
 

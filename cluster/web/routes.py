@@ -35,8 +35,8 @@ def topology_routes(pool: Operations) -> APIRouter:
 
     @router.post("")
     def submit(body: Body) -> Response:
-        job, resuming = pool.submit(msgspec.json.decode(body, type=Submission))
-        return _json({"name": job.name, "resuming": resuming, "has_fallback": bool(job.fallback)})
+        job, notices = pool.submit(msgspec.json.decode(body, type=Submission))
+        return _json({"name": job.name, "notices": notices, "has_fallback": bool(job.fallback)})
 
     @router.get("/{name}")
     def status(name: str) -> Response:

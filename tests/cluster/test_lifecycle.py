@@ -232,7 +232,7 @@ def kill_after(scene, seconds, code=-9, ended_by_host=False):
 
 @pytest.mark.parametrize("code", [-9, -15, 0])
 def test_kills_soon_after_each_start_are_a_crash_loop(running, code):
-    assert [kill_after(running, 1, code) for _ in range(10)] == [0, 0, 0, 0, 0, 1, 3, 7, 9, 9]
+    assert [kill_after(running, 0.5, code) for _ in range(10)] == [0] * 4 + [0.5] * 6
     assert running.view.problems[0].startswith("crash loop: worker 0 has crashed 10 times")
     running.report()
     running.wait(61)

@@ -7,6 +7,17 @@ from topology.store.database import Transaction
 from topology.store.scope import Scope
 
 
+def start_notices(scope: Scope, components: Collection[str], reset: bool) -> list[str]:
+    """What to tell whoever starts a graph of these components."""
+    notices = stranded_notices(scope, components)
+    if not reset and (resuming := resumable(scope, components)):
+        notices.append(
+            f"Topology {scope.topology!r} resumes where {', '.join(map(repr, resuming))} stopped. "
+            "To start afresh, use --reset (reset=True)."
+        )
+    return notices
+
+
 def resumable(scope: Scope, components: Collection[str]) -> list[str]:
     """The components that have positions to resume from. Refuses a graph that would orphan some."""
     with scope.reading() as sql:
@@ -69,8 +80,3 @@ def _copy(sql: Transaction, source: str, target: str) -> None:
         "FROM topology_positions WHERE topology = ?",
         [target, source],
     )
-
-
-def resume_notice(topology: str, components: Collection[str]) -> str:
-    names = ", ".join(map(repr, components))
-    return f"Topology {topology!r} resumes where {names} stopped. To start afresh, use --reset (reset=True)."
