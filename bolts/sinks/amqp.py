@@ -69,7 +69,7 @@ class AmqpPublish(Publisher):
         return f"{self._exchange} {message.address}".strip()
 
     def connect(self, context: Context) -> None:
-        self._name = f"{context.topology}.{context.component}[{context.task_index}]"
+        self._context = context
         self._outlet = self._open_outlet()
 
     def send(self, messages: Sequence[Message]) -> None:
@@ -96,7 +96,7 @@ class AmqpPublish(Publisher):
 
     def _open_outlet(self) -> "_Outlet":
         exchange = expand(self._exchange)
-        link = self._broker.connect(self._name)
+        link = self._broker.connect(self._context)
         try:
             if self._queue:
                 ensure_queue(link, expand(self._queue))

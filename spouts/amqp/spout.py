@@ -65,7 +65,6 @@ class AmqpSpout(Spout):
 
     def open(self, context: Context) -> None:
         self._context = context
-        self._name = f"{context.topology}.{context.component}[{context.task_index}]"
         self._run = uuid4().hex[:8]
         if context.dry_run:
             self._sample = self._read_sample()
@@ -117,7 +116,7 @@ class AmqpSpout(Spout):
 
     def _connect(self) -> None:
         queue = expand(self._queue)
-        link = self._broker.connect(self._name)
+        link = self._broker.connect(self._context)
         try:
             ensure_queue(link, queue)
             if self._binding:
@@ -141,7 +140,7 @@ class AmqpSpout(Spout):
         sample = Deliveries(wake=lambda: None)
         if self._context.task_index > 0:
             return sample
-        with closing(self._broker.connect(self._name)) as link:
+        with closing(self._broker.connect(self._context)) as link:
             from spouts.amqp.sample import read_sample  # It needs pika, which `connect` has found.
 
             read_sample(link, expand(self._queue), sample)

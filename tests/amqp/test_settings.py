@@ -2,6 +2,9 @@
 
 import subprocess
 import sys
+from contextlib import closing
+from pathlib import Path
+from types import SimpleNamespace
 
 import pika
 import pytest
@@ -12,6 +15,7 @@ from tests.amqp.jobs import await_count, calling, chain
 from tests.support.rabbitmq import PASSWORD, new_name
 from tests.support.waiting import wait_until
 from topology import GraphError, TopologyFailed
+from topology.connect.amqp.broker import Broker
 
 URI = "amqp://etl:hunter2@127.0.0.1"
 
@@ -37,6 +41,15 @@ def test_it_connects_by(rabbit, queue, cluster, monkeypatch, form):
     rabbit.publish(queue, [b"x"])
     cluster.submit(chain(AmqpSpout(uris.get(form, "${URI}"), "${QUEUE}"), calling(seen.append)))
     await_count(seen, 1)
+
+
+@pytest.mark.parametrize("folder", ["~/", ""])
+def test_certificates_are_found_at_home_and_where_the_job_was_launched(rabbit, folder, monkeypatch):
+    monkeypatch.setenv("HOME", str(rabbit.home))
+    context = SimpleNamespace(topology="t", component="c", task_index=0, launch_directory=Path(rabbit.home))
+    broker = Broker("AmqpSpout", rabbit.tls_url().replace(f"{rabbit.home}/", folder))
+    with closing(broker.connect(context)) as link:
+        assert link.channel.is_open
 
 
 def test_refusals_stop_the_job(rabbit, queue, stop_of):

@@ -1,20 +1,21 @@
 """A broker's URI, in the form and with the option names that RabbitMQ documents."""
 
-import ssl
-from collections.abc import Mapping
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
+from topology.api.context import Context
 from topology.api.errors import BadSetting, GraphError
 from topology.connect.drivers import require_driver
 from topology.connect.settings import REFERENCE, expand
+from topology.connect.tls import client_tls
 from topology.connect.url import Url, is_secret, seconds, split_address, split_url
 
 if TYPE_CHECKING:
     from topology.connect.amqp.link import Link
 
 _PORTS = {"amqp": 5672, "amqps": 5671}
-_TLS_OPTIONS = ["cacertfile", "certfile", "keyfile", "server_name_indication"]
+_FILES = ["cacertfile", "certfile", "keyfile"]
+_TLS_OPTIONS = [*_FILES, "server_name_indication"]
 _OPTIONS = ["user", "password", "heartbeat", *_TLS_OPTIONS]
 _FORM = (
     "the URI is like amqp://user:password@host:5672/vhost, or amqps:// for TLS. "
@@ -36,8 +37,7 @@ class Broker:
     def __str__(self) -> str:
         return str(self._url)
 
-    def connect(self, name: str) -> "Link":
-        """`name` is how the broker lists the connection."""
+    def connect(self, context: Context) -> "Link":
         require_driver("pika", "amqp", self._owner)
         import pika
 
@@ -49,6 +49,7 @@ class Broker:
         }
         address = expand(f"{url.host}:{url.port}" if url.port else url.host)
         host, port = split_address(address, _PORTS[url.scheme])
+        name = f"{context.topology}.{context.component}[{context.task_index}]"
         parameters = pika.ConnectionParameters(
             host,
             port,
@@ -59,7 +60,8 @@ class Broker:
         if "heartbeat" in given:
             parameters.heartbeat = max(round(seconds("heartbeat", given["heartbeat"])), 1)
         if url.scheme == "amqps":
-            parameters.ssl_options = pika.SSLOptions(_tls(given), given.get("server_name_indication", host))
+            tls = client_tls(context.launch_directory, *map(given.get, _FILES))
+            parameters.ssl_options = pika.SSLOptions(tls, given.get("server_name_indication", host))
         return Link(parameters)
 
 
@@ -73,14 +75,3 @@ def _split(uri: str) -> Url:
     if url.known_options(_OPTIONS).keys() & _TLS_OPTIONS and url.scheme != "amqps":
         raise BadSetting("the URI has options for TLS, which amqp:// does not use. Write amqps://.")
     return url
-
-
-def _tls(given: Mapping[str, str]) -> ssl.SSLContext:
-    try:
-        context = ssl.create_default_context(cafile=given.get("cacertfile"))
-        if "certfile" in given:
-            # With no password at all, OpenSSL would ask the terminal for that of an encrypted key.
-            context.load_cert_chain(given["certfile"], given.get("keyfile"), password="")
-    except OSError as error:
-        raise BadSetting(f"cannot load the URI's cacertfile, certfile or keyfile: {error}") from None
-    return context

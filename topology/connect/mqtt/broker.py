@@ -2,13 +2,13 @@
 
 import ssl
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from topology.api.context import Context
 from topology.api.errors import BadSetting, GraphError, suggest
 from topology.connect.drivers import require_driver
 from topology.connect.settings import REFERENCE, expand
+from topology.connect.tls import client_tls
 from topology.connect.url import Url, is_secret, seconds, split_address, split_url
 
 if TYPE_CHECKING:
@@ -79,12 +79,11 @@ class BrokerUrl:
             name: expand(it, secret=is_secret(name)) for name, it in url.known_options(_OPTIONS).items()
         }
         _check_values(options)
-        files = {name: _located(options[name], context) for name in _FILES if name in options}
         return Broker(
             *split_address(expand(url.host + f":{url.port}" * bool(url.port)), scheme.port),
             is_v5=options.get("version") != "3.1.1",
             keepalive=int(options.get("keepalive", 30)),
-            tls=_tls(files) if scheme.is_tls else None,
+            tls=client_tls(context.launch_directory, *map(options.get, _FILES)) if scheme.is_tls else None,
             websocket_path=f"/{expand(url.path) or 'mqtt'}" if scheme.is_websocket else None,
             user=options.get("user"),
             password=options.get("password"),
@@ -128,20 +127,3 @@ def _check_values(options: dict[str, str]) -> None:
         or seconds("keepalive", keepalive) > 65535
     ):
         raise BadSetting(f"the URL's keepalive is a whole number of seconds up to 65535, not {keepalive!r}.")
-
-
-def _located(path: str, context: Context) -> str:
-    """On a pool, a file that was shipped with the project is on every host."""
-    shipped = Path(path).expanduser()
-    return str(shipped if shipped.exists() else context.launch_directory / shipped)
-
-
-def _tls(files: dict[str, str]) -> ssl.SSLContext:
-    try:
-        tls = ssl.create_default_context(cafile=files.get("cafile"))
-        if "certfile" in files:
-            # With no password given, OpenSSL would ask for one on the terminal.
-            tls.load_cert_chain(files["certfile"], files.get("keyfile"), password="")
-    except OSError as error:
-        raise BadSetting(f"cannot use {' or '.join(files.values())} for TLS: {error}") from error
-    return tls
