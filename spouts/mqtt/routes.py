@@ -5,8 +5,8 @@ from functools import lru_cache
 
 from topology.api.errors import BadSetting, GraphError
 from topology.api.tuples import DEFAULT_STREAM
-from topology.connect.mqtt.topics import fault_in_filter, matches
-from topology.connect.settings import expand
+from topology.connect.mqtt.topics import fault_in_filter, matches, may_overlap
+from topology.connect.settings import REFERENCE, expand
 
 Filters = str | Sequence[str]
 
@@ -27,6 +27,17 @@ def checked_streams(streams: Mapping[str, Filters] | None) -> dict[str, list[str
         if set(stream) & set("/+#"):
             raise GraphError(f"MqttSpout: {stream!r} looks like a filter. Entries read 'stream': 'filter'.")
     return {stream: checked_filters(filters) for stream, filters in (streams or {}).items()}
+
+
+def require_reachable(streams: Mapping[str, Sequence[str]], subscribed: Sequence[str]) -> None:
+    """After a slip in a stream's filter, its messages would go to the default stream, and end there."""
+    for stream, filters in streams.items():
+        for filter in filters:
+            if not any(may_overlap(filter, it) or REFERENCE.search(filter + it) for it in subscribed):
+                raise GraphError(
+                    f"MqttSpout: the stream {stream!r} wants {filter!r}, but no such topic is in the "
+                    f"subscription to {subscribed}. Topics are case-sensitive, and written in full."
+                )
 
 
 def expanded(filters: Sequence[str]) -> list[str]:

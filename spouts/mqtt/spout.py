@@ -8,7 +8,7 @@ import numpy as np
 
 from spouts.mqtt.backlog import Backlog, Row
 from spouts.mqtt.receiver import Receiver
-from spouts.mqtt.routes import Filters, checked_filters, checked_streams, expanded, router
+from spouts.mqtt.routes import Filters, checked_filters, checked_streams, expanded, require_reachable, router
 from spouts.mqtt.rows import FIELDS, columns_of
 from spouts.mqtt.session import Note, Plan, Session, notes_of
 from topology.api.components import Contents, Spout
@@ -47,6 +47,7 @@ class MqttSpout(Spout):
         self._url = BrokerUrl("MqttSpout", url)
         self._filters = checked_filters(topic)
         self._streams = checked_streams(streams)
+        require_reachable(self._streams, self._filters)
         require_client_id("MqttSpout", client_id)
         require_count("MqttSpout: journal_bytes", journal_bytes)
         if not isinstance(retained, bool):

@@ -124,6 +124,7 @@ def test_a_broker_that_is_down_at_the_start_is_waited_for(mosquitto):
         (lambda: MqttSpout("mqtt://host", "$share/a"), "a shared one"),
         (lambda: MqttSpout("mqtt://host", {"lamps": "a"}), "streams="),
         (lambda: MqttSpout("mqtt://host", "a/#", streams={"a/b": "lamps"}), "looks like a filter"),
+        (lambda: MqttSpout("mqtt://host", "Home/#", streams={"lamps": "home/+/lamp"}), "case-sensitive"),
         (lambda: MqttSpout("mqtt://host", "a", journal_bytes=0), "journal_bytes"),
         (lambda: MqttPublish("mqtt://host", "a/#"), "wildcard"),
         (lambda: MqttPublish("mqtt://host", "a", retain="yes"), "True or False"),

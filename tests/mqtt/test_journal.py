@@ -78,13 +78,21 @@ def test_a_replaced_worker_cannot_write(scope):
             write(0, *arguments)
 
 
-def test_filters_match_as_paho_says():
-    def paths(*levels):
-        return {"/".join(path) for depth in (1, 2, 3) for path in product(levels, repeat=depth)} - {""}
+def paths(*levels):
+    return {"/".join(path) for depth in (1, 2, 3) for path in product(levels, repeat=depth)} - {""}
 
+
+def test_filters_match_as_paho_says():
     filters = [it for it in paths("a", "", "$s", "+", "#") if not topics.fault_in_filter(it)]
     for filter, topic in product(filters, paths("a", "b", "", "$s")):
         assert topics.matches(filter, topic) == topic_matches_sub(filter, topic), (filter, topic)
+
+
+def test_filters_overlap_when_a_topic_matches_both():
+    filters = [it for it in paths("a", "b", "+", "#") if not topics.fault_in_filter(it)]
+    matched = {it: {topic for topic in paths("a", "b") if topic_matches_sub(it, topic)} for it in filters}
+    for filter, other in product(filters, repeat=2):
+        assert topics.may_overlap(filter, other) == bool(matched[filter] & matched[other]), (filter, other)
 
 
 @pytest.mark.parametrize("is_v5", [True, False])

@@ -1,6 +1,7 @@
 """What a topic and a filter may be, and which topics a filter matches."""
 
 import re
+from itertools import zip_longest
 
 _SHARE = re.compile(r"\$share/[^/+#]+/")
 _FILTER = re.compile(r"(?:(?:[^/+#]*|\+)/)*(?:[^/+#]*|\+|#)")
@@ -42,6 +43,16 @@ def matches(filter: str, topic: str) -> bool:
     if wanted[-1] == "#":
         wanted, levels = wanted[:-1], levels[: len(wanted) - 1]
     return len(wanted) == len(levels) and all(it in ("+", levels[at]) for at, it in enumerate(wanted))
+
+
+def may_overlap(filter: str, other: str) -> bool:
+    """False only if no topic matches both."""
+    for levels in zip_longest(unshared(filter).split("/"), unshared(other).split("/")):
+        if "#" in levels:
+            return True
+        if None in levels or ("+" not in levels and levels[0] != levels[1]):
+            return False
+    return True
 
 
 def _fault_in_text(text: str) -> str | None:
