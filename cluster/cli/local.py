@@ -38,7 +38,9 @@ def run(
     topology = load(
         *split_target(target), name, pairs(settings, "--set") | ({"debug": "true"} if debug else {})
     )
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # SIGINT too, since a shell starts a background job with it ignored.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     job = LocalCluster().submit(topology, reset=reset, dry=dry)
     with ExitStack() as stack:
         guard_terminal(stack)
