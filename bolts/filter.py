@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -25,11 +24,12 @@ class Filter(ColumnBolt):
 
     def transform(self, rows: Rows) -> Transformed:
         verdicts, errors = apply_each(self.fn, rows.tuples, False)
-        if set(map(type, verdicts)) != {bool}:
+        try:
+            flags = bytearray(verdicts)  # Takes bools, and refuses whatever else would need a closer look.
+        except (TypeError, ValueError):
             verdicts, undecided = apply_each(_truth, verdicts, False)
-            errors |= undecided
-        passed: Any = np.frombuffer(bytes(verdicts), bool).nonzero()[0]
-        return Transformed(parents=passed, errors=errors)
+            flags, errors = bytearray(verdicts), errors | undecided
+        return Transformed(parents=(np.frombuffer(flags, np.uint8) > 0).nonzero()[0], errors=errors)
 
 
 def _truth(verdict: object) -> bool:

@@ -10,7 +10,7 @@ class Count(BatchBolt):
         self.tally = Tally()
 
     def execute_batch(self, batch):
-        self.tally.add([reading.Humidity for reading in batch])
+        self.tally.add(batch.column("Humidity"))
 
 
 builder = TopologyBuilder("humid")

@@ -21,7 +21,7 @@ SETTINGS = {
     # Reaching the end is the only news of a transaction's last marker.
     "enable.partition.eof": True,
     # A record costs the queue some 300 bytes beside its own, so its count is bounded as well as its size.
-    "queued.min.messages": 50_000,
+    "queued.min.messages": 25_000,
     "queued.max.messages.kbytes": 16_384,
     "fetch.max.bytes": 2 * 1024 * 1024,
     # With the default, a full queue stops fetching for a second, and a fast topology mostly waits.
@@ -66,7 +66,8 @@ class Fetcher:
         """Takes what has been fetched, without waiting."""
         messages = self._consumer.consume(limit, 0)
         notices: list[Message] = []
-        if any(errors := list(map(Message.error, messages))):
+        if any(map(Message.error, messages)):
+            errors = list(map(Message.error, messages))
             notices, messages = list(compress(messages, errors)), list(compress(messages, map(not_, errors)))
         records = track(messages, self._cursors, self._layout) if messages else None
         for notice in notices:

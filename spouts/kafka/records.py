@@ -4,8 +4,8 @@ This is the hot path. Whatever is done per record is a `map` over a C function, 
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from itertools import compress, pairwise, repeat
-from operator import is_not, itemgetter, ne
+from itertools import accumulate, compress, groupby, pairwise, repeat
+from operator import is_not, itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,7 +48,7 @@ def track(
     topics: list[Any] = [only_topic] * count if only_topic else list(map(Message.topic, messages))
     partitions: list[Any] = list(map(Message.partition, messages))
     edges = _run_edges(partitions, None if only_topic else topics)
-    offsets, ids = _offsets(messages, is_one_run=len(edges) == 2)
+    offsets, ids = _offsets(messages, edges)
     columns: list[Column] = [values, keys, topics, partitions, offsets]
     columns += [EXTRA_FIELDS[name](messages) for name in extra_fields]
 
@@ -67,19 +67,18 @@ def track(
     return Records(columns, ids, count - len(ids))
 
 
-def _offsets(messages: Sequence[Any], is_one_run: bool) -> tuple[Column, Offsets]:
-    first, end = messages[0].offset(), messages[-1].offset() + 1
-    if is_one_run and end - first == len(messages):  # No gaps, so none of the others need be asked.
-        return range(first, end), np.arange(first, end)
-    offsets: list[Any] = list(map(Message.offset, messages))
-    return offsets, np.array(offsets, np.int64)
+def _offsets(messages: Sequence[Any], edges: list[int]) -> tuple[Column, Offsets]:
+    runs = [
+        range(messages[start].offset(), messages[stop - 1].offset() + 1) for start, stop in pairwise(edges)
+    ]
+    if sum(map(len, runs)) == len(messages):  # No gaps, so none of the others need be asked.
+        offsets = np.concatenate([np.arange(run.start, run.stop) for run in runs])
+        return runs[0] if len(runs) == 1 else offsets.tolist(), offsets
+    asked: list[Any] = list(map(Message.offset, messages))
+    return asked, np.array(asked, np.int64)
 
 
 def _run_edges(partitions: list[int], topics: list[str] | None) -> list[int]:
     """Messages come in runs from one partition. This gives where each begins, and where the last ends."""
-    if not topics and partitions.count(partitions[0]) == len(partitions):
-        return [0, len(partitions)]
-    changes = np.diff(np.fromiter(partitions, np.int32, len(partitions))) != 0
-    if topics:
-        changes |= np.fromiter(map(ne, topics, topics[1:]), bool, len(changes))
-    return [0, *(np.flatnonzero(changes) + 1).tolist(), len(partitions)]
+    runs = groupby(zip(topics, partitions, strict=True) if topics else partitions)
+    return [0, *accumulate(len(list(run)) for _, run in runs)]

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import chain, repeat
+from functools import cached_property, reduce
+from itertools import repeat
+from operator import iadd
 from typing import TYPE_CHECKING, Any, ClassVar, overload
 
 import msgspec
@@ -134,8 +135,8 @@ class Batch(_TupleSequence):
         return sum(map(len, self.parts))
 
     def column(self, field: str) -> list[Any]:
-        return list(chain.from_iterable(part.column(field) for part in self.parts))
+        return reduce(iadd, (part.column(field) for part in self.parts), [])
 
     @cached_property
     def tuples(self) -> list[Tuple]:  # type: ignore[override]
-        return list(chain.from_iterable(self.parts))
+        return reduce(iadd, (part.tuples for part in self.parts), [])

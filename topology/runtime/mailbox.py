@@ -17,8 +17,9 @@ class Bell:
 
     def wait(self, seconds: float) -> None:
         """Returns at once if it has rung since the last wait."""
-        with suppress(Empty):
-            self._rings.get(timeout=max(seconds, 0))
+        if seconds > 0 or not self._rings.empty():  # Even a wait of no time would give up the GIL.
+            with suppress(Empty):
+                self._rings.get(timeout=max(seconds, 0))
 
 
 class Mailbox:
