@@ -158,6 +158,4 @@ def _milestones(sighting: Sighting) -> object:
 
 
 def _environment() -> dict[str, str]:
-    environment = {name: value for name, value in os.environ.items() if name != "TOPOLOGY_TOKEN"}
-    # With a heap for each thread, memory that one task frees is of no use to the next.
-    return {"MALLOC_ARENA_MAX": "2"} | environment
+    return {name: value for name, value in os.environ.items() if name != "TOPOLOGY_TOKEN"}
