@@ -25,7 +25,7 @@ def time_recovery(flow):
 
 
 def settle(flow):
-    flow.await_health()
+    """Does not wait for health: after the third kill, status shows a crash loop for a minute."""
     flow.await_count(flow.count() + SETTLING_MESSAGES)
 
 
