@@ -66,12 +66,13 @@ def test_a_task_that_opens_later_than_its_sibling_still_follows_the_strategy(kaf
     assert [task.read(1) for task in tasks] == [[2], [2]]
 
 
-def test_a_partition_that_changes_hands_resumes_where_it_was(kafka, spout, start):
+def test_a_partition_that_changes_hands_resumes_where_it_was(kafka, spout, start, commits):
     topic = kafka.create_topic(partitions=2)
     kafka.produce(topic, [b"x"] * 10)
     alone = start(spout(topic))
     alone.read(10)
     alone.ack_records([record for record in alone.records if record.offset < 2 + record.partition])
+    commits(alone, 2, 3, topic=topic)
     first, second = (start(spout(topic), index=index, count=2) for index in (0, 1))
     assert (first.read(3), second.read(2)) == ([2, 3, 4], [3, 4])
 
