@@ -2,7 +2,7 @@
 
 from topology.api.builder import TopologyBuilder
 from topology.api.columns import ColumnBolt, Transformed, apply_each
-from topology.api.components import BatchBolt, Bolt, Contents, Spout
+from topology.api.components import BatchBolt, Bolt, Contents, Places, Spout
 from topology.api.config import Config, Guarantee
 from topology.api.context import Context
 from topology.api.errors import (
@@ -15,6 +15,7 @@ from topology.api.errors import (
     Unavailable,
 )
 from topology.api.graph import Topology
+from topology.api.operator import Operator, Sources
 from topology.api.reports import DeadLetter
 from topology.api.tuples import Batch, Rows, Stream, Tuple
 
@@ -32,7 +33,10 @@ __all__ = [
     "EmitError",
     "GraphError",
     "Guarantee",
+    "Operator",
+    "Places",
     "Rows",
+    "Sources",
     "Spout",
     "Stream",
     "Topology",

@@ -5,16 +5,16 @@ Each task has its own copy of its component and its own thread. Calls to it neve
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Iterable, Mapping, MutableMapping, Sequence
 from enum import Enum
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from topology.api.context import Context
-from topology.api.errors import EmitError, GraphError
+from topology.api.errors import BadSetting, EmitError, GraphError
 from topology.api.tuples import DEFAULT_STREAM, Batch, Column, Stream, Tuple
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
+    from numpy.typing import ArrayLike, NDArray
 
 Outputs = Sequence[str] | Mapping[str, Sequence[str]]
 Values = Sequence[Any] | Mapping[str, Any] | Tuple
@@ -31,6 +31,15 @@ class Contents(Enum):
     """All can be sent, and none can change: None, numbers, text, bytes, times, decimals, UUIDs."""
 
 
+class Places(NamedTuple):
+    """Where many messages are in their source."""
+
+    lanes: Sequence[str]
+    indexes: ArrayLike
+    """For each message, which of `lanes` it is in. One number stands for all."""
+    numbers: ArrayLike
+
+
 class _NotRunning:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -45,6 +54,18 @@ class _Wanted:
 
     def __get__(self, spout: Spout | None, owner: type) -> int:
         return int(spout._topology_task.wanted) if spout is not None else 0
+
+
+class _State:
+    """Stands in until the engine gives the task its own, so that a read costs no call."""
+
+    def __get__(self, bolt: Bolt | None, owner: type) -> MutableMapping[Any, Any]:
+        if bolt is None:
+            return {}
+        raise BadSetting(
+            f"{owner.__name__} has no self.state here. It exists from prepare() on, not in __init__. "
+            "If only code outside the class uses it, set stateful = True."
+        )
 
 
 class Component:
@@ -66,6 +87,10 @@ class Component:
 
     def tick(self) -> Awaitable[None] | None:
         return None
+
+    def reconfigure(self, settings: Any) -> None:
+        """Takes new settings between two calls. After `Unavailable` it is called again."""
+        raise NotImplementedError
 
 
 class Spout(Component):
@@ -112,6 +137,26 @@ class Spout(Component):
         """Where in the source a message is, in words, for its dead letter."""
         return None if id is None else str(id)
 
+    def locate(self, id: Any) -> tuple[str, int] | str | None:
+        """What tells a message from all others, also after a restart, so that state counts it once.
+
+        Either a lane and a number: a lane is a sequence, such as a partition, whose messages are emitted by
+        rising number. A number is never used for another message, so a source that starts over needs a new
+        lane. Or the publisher's id for the message. Or None, and then a redelivery counts as new.
+        """
+        return None
+
+    def locate_many(self, ids: Sequence[Any]) -> Places | None:
+        """`locate` in bulk, for a source whose messages all have a lane and a number."""
+        return None
+
+    def backlogs(self) -> Mapping[str, bool] | None:
+        """The lanes that this task reads or has yet to, and whether each has messages waiting at the source.
+
+        Event time waits for a lane that has. With None, the engine goes by how busy the spout is.
+        """
+        return None
+
     def activate(self) -> None:
         """Called before the first `next_tuple`, and again after each `deactivate`."""
 
@@ -150,6 +195,20 @@ class Bolt(Component):
     """Whether a tuple is acked when `execute` returns. If not, any thread may ack, fail and emit later."""
     concurrency: int = 64
     """How many calls of an `async def execute` may wait at once. Their emits keep the inputs' order."""
+
+    state = _State()
+    """This task's durable mapping. Each input changes it once, whatever crashes or is replayed."""
+    stateful: bool | None = None
+    """Whether it uses `state`. None finds that out from the class's methods."""
+    state_seconds: float | None = None
+    """How long after its last change a key of `state` expires."""
+    ordered: bool = False
+    """Whether tuples come in the order of each source partition, through replays and shuffles too."""
+
+    skips_repeats: bool = False
+    """A sink that keeps `EXACTLY_ONCE` itself, from `Rows.identities` and `context.finished`."""
+    repeats_writes: bool = False
+    """A sink whose far side would see a replay twice, so that `EXACTLY_ONCE` refuses it."""
 
     def prepare(self, context: Context) -> Awaitable[None] | None:
         """Connects. After `Unavailable` it is called again, with no `cleanup` between."""

@@ -9,6 +9,8 @@ from topology.api.errors import GraphError, suggest
 class Guarantee(Enum):
     AT_MOST_ONCE = "at_most_once"
     AT_LEAST_ONCE = "at_least_once"
+    EXACTLY_ONCE = "exactly_once"
+    """At least once, and each message changes a SQL sink's table once."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,6 @@
 """What a task is told about its place in the topology."""
 
+import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from logging import Logger
@@ -89,6 +90,14 @@ class Context:
     log: Logger
     clock: Callable[[], float]
     """Seconds, for intervals. It stands still in a debugger, and is fake in `topology.testing`."""
+    time: Callable[[], float] = time.time
+    """Seconds since the epoch, which may step either way. It too is fake in `topology.testing`."""
+    life: int = 1
+    """Higher in a worker that replaces another."""
+    job: Callable[[], str] = str
+    """Hex digits that name this job until it starts afresh. It asks the store."""
+    finished: Mapping[int, int] = field(default_factory=dict)
+    """For a bolt that `skips_repeats`: by lane, the number below which every message is finished."""
     wake: Callable[[], None]
     """Has an idle spout polled now. Any thread may call it."""
     task_ids: Mapping[str, range] = field(repr=False)

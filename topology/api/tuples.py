@@ -13,6 +13,9 @@ import msgspec
 
 from topology.api.errors import suggest
 
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
 DEFAULT_STREAM = "default"
 
 Column = Sequence[Any]
@@ -105,10 +108,16 @@ class Rows(_TupleSequence):
     """Tuples of one stream, kept as one column per field. Do not change the columns."""
 
     def __init__(
-        self, stream: Stream, columns: Sequence[Column], tickets: Sequence[Any] | None = None
+        self,
+        stream: Stream,
+        columns: Sequence[Column],
+        tickets: Sequence[Any] | None = None,
+        identities: NDArray[Any] | None = None,
     ) -> None:
         self.stream = stream
         self.columns = columns
+        self.identities = identities
+        """For a bolt that `skips_repeats`: see `topology.engine.identity`."""
         self._tickets = tickets
 
     def __len__(self) -> int:
