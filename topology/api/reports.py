@@ -54,6 +54,8 @@ class TaskReport(Struct, kw_only=True):
     """Trees that this task began, and that are unfinished or wait for a replay."""
     queued: int
     gauges: dict[str, float]
+    settings_version: int = 0
+    """Of the last `Reconfigure` that it has applied."""
     recently_done: int = 0
     recently_dead: int = 0
     """Of the trees that this task began, how many ended lately, and how many dead letters they made."""

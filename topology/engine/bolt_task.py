@@ -1,6 +1,8 @@
 """Feeds a bolt from its queue, in turns, while those downstream have room."""
 
+from collections.abc import Callable
 from math import inf
+from typing import Any
 
 import numpy as np
 
@@ -68,8 +70,11 @@ class BoltTask(Task[Bolt]):
 
     def _start(self) -> None:
         self._quarantine.review()
+        self._call(self.component.prepare, self.context)
+
+    def _call(self, method: Callable[..., Any], *arguments: Any) -> None:
         try:
-            self._executor.calls.once(self.component.prepare, self.context)
+            self._executor.calls.once(method, *arguments)
         finally:
             outcome = self._executor.drain()  # Dropped if it raised, since it will be called again.
         self._apply(outcome)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any
 
 from topology.api.reports import DeadLetter, Mode
 from topology.engine.table import Edges, Ints, Parcel
@@ -62,6 +63,33 @@ class End:
     sender: int
 
 
+class Ending(IntEnum):
+    OPEN = 0
+    STOPPED = 1
+    """Drained for a stop. The next run goes on from here."""
+    EXHAUSTED = 2
+
+
+@dataclass(slots=True)
+class Finished:
+    """To tasks that remember: in each of these lanes, every message below the number is finished."""
+
+    sender: int
+    numbers: dict[int, int]
+
+
+@dataclass(slots=True)
+class Outlook:
+    """To tasks that remember, several times a second: what may yet come from the sender."""
+
+    sender: int
+    finished: dict[int, int]
+    delays: dict[int, float] | None
+    """For each open lane, the age of what is still on its way. Infinite for a backlog, and None if unknown."""
+    names: dict[int, str]
+    ending: Ending
+
+
 @dataclass(slots=True)
 class TasksLost:
     """These tasks' worker was replaced, and all that it held is gone."""
@@ -79,5 +107,14 @@ class Revive:
     """Dead letters were marked for replay."""
 
 
-Traffic = Data | Credit | Settle | Failures | Flush | End
-Message = Traffic | TasksLost | SetMode | Revive
+@dataclass(slots=True)
+class Reconfigure:
+    """New settings for a running component. A version that is not higher than the last is ignored."""
+
+    component: str
+    version: int
+    settings: Any
+
+
+Traffic = Data | Credit | Settle | Failures | Flush | End | Finished | Outlook
+Message = Traffic | TasksLost | SetMode | Revive | Reconfigure

@@ -6,7 +6,7 @@ each lot of them and at the time that the last `step` returned. All calls come f
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from math import inf, isfinite
 from typing import Any, Generic, TypeVar
@@ -21,7 +21,17 @@ from topology.api.reports import Mode, TaskReport
 from topology.engine.emits import EmitBuffer
 from topology.engine.failures import Failed, cause_of, letter_for, reason_for
 from topology.engine.host import Host
-from topology.engine.messages import Cause, Credit, Failures, Message, Revive, SetMode, Settle, TasksLost
+from topology.engine.messages import (
+    Cause,
+    Credit,
+    Failures,
+    Message,
+    Reconfigure,
+    Revive,
+    SetMode,
+    Settle,
+    TasksLost,
+)
 from topology.engine.origin import Origin, send_failures
 from topology.engine.outages import Outages
 from topology.engine.outbox import Outbox
@@ -59,6 +69,7 @@ class Task(ABC, Generic[C]):
         self._origin = Origin(host, task, self._outbox, self._outages, self._record, random)
         self._revival = Revival(host, node.name, self._origin, self._record)
         self._next_tick = inf
+        self._settings = self._applied = Reconfigure(node.name, 0, None)
         self.context = Context(
             topology=topology.name,
             component=node.name,
@@ -104,6 +115,8 @@ class Task(ABC, Generic[C]):
                 self._mode = message.mode
             case Revive() if self.context.task_index == 0:
                 self._revival.request()
+            case Reconfigure(self.node.name, version) if version > self._settings.version:
+                self._settings = message
 
     def step(self) -> float:
         """Does one turn's work, and returns when to be called again if no message comes first."""
@@ -112,6 +125,8 @@ class Task(ABC, Generic[C]):
                 return self._outages.retry_at("start")
             self.started = True
             self._next_tick = self._host.clock() + (self.component.tick_seconds or inf)
+        if self._settings is not self._applied and not self._outages.attempt("settings", self._reconfigure):
+            return self._outages.retry_at("settings")
         due = self._origin.step()
         if self._revival.has_work and self._mode is Mode.ACTIVE:
             self._outages.attempt("revival", self._revival.step)
@@ -135,6 +150,7 @@ class Task(ABC, Generic[C]):
             gauges={
                 name: float(value) for name, value in self.context.gauges.copy().items() if isfinite(value)
             },
+            settings_version=self._applied.version,
             recently_done=round(self._record.recently_done),
             recently_dead=round(self._record.recently_dead),
             outage=self._outages.reason,
@@ -154,6 +170,14 @@ class Task(ABC, Generic[C]):
     @abstractmethod
     def _is_spent(self) -> bool:
         """Whether the component has nothing more to emit."""
+
+    def _call(self, method: Callable[..., Any], *arguments: Any) -> None:
+        """Calls the component with no tuple."""
+        method(*arguments)
+
+    def _reconfigure(self) -> None:
+        self._call(self.component.reconfigure, copy.deepcopy(self._settings.settings))
+        self._applied = self._settings
 
     def _queued(self) -> int:
         return 0
