@@ -5,10 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bolts.sinks.kafka_writer import RecordWriter
-from bolts.sinks.payloads import as_key, blame
+from bolts.sinks.payloads import as_key, read_field
 from bolts.sinks.publishing import Message, Publisher
 from bolts.sinks.templates import Template
-from topology.api.columns import apply_each
 from topology.api.context import Context
 from topology.api.errors import GraphError
 from topology.api.tuples import Rows
@@ -63,10 +62,10 @@ class KafkaPublish(Publisher):
     def messages_of(self, rows: Rows) -> list[Message]:
         messages = super().messages_of(rows)
         if self._key is not None:
-            keys, faults = apply_each(as_key, rows.column(self._key))
+            keys, errors = read_field(rows, self._key, as_key)
             for message, key in zip(messages, keys, strict=True):
                 message.key = key
-            for at, error in blame(self._key, faults).items():
+            for at, error in errors.items():
                 messages[at].error = error
         if self._address.fields:
             for message in messages:

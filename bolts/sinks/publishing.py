@@ -6,7 +6,7 @@ from operator import attrgetter
 
 import msgspec
 
-from bolts.sinks.payloads import field_bodies, json_bodies
+from bolts.sinks.payloads import field_bodies, is_wrapped, json_bodies
 from bolts.sinks.templates import Template
 from topology.api.components import BatchBolt, Outputs
 from topology.api.config import Guarantee
@@ -56,6 +56,7 @@ class Publisher(BatchBolt):
     """
 
     forwards = True
+    repeats_writes = True
     batch_seconds = 0.005
 
     def __init__(self, address: Template, payload: str | None) -> None:
@@ -100,7 +101,7 @@ class Publisher(BatchBolt):
     def declare_outputs(self, inputs: Sequence[Stream]) -> Outputs:
         for stream in inputs:
             for field in self.fields_read():
-                if field not in stream.fields:
+                if field not in stream.fields and not is_wrapped(stream):
                     raise GraphError(
                         f"it reads the field {field!r}, which {stream.source!r} does not emit. "
                         f"{suggest(field, stream.fields)}"

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from itertools import repeat
 
-from bolts.sinks.payloads import as_text, blame
-from topology.api.columns import Errors, apply_each
+from bolts.sinks.payloads import as_text, read_field
+from topology.api.columns import Errors
 from topology.api.errors import GraphError
 from topology.api.tuples import Rows
 from topology.connect.settings import REFERENCE, expand
@@ -34,9 +34,9 @@ class Template:
         texts = [first] * len(rows)
         errors: Errors = {}
         for field, literal in zip(self.fields, literals, strict=True):
-            values, faults = apply_each(self._text_of, rows.column(field), "")
+            values, faults = read_field(rows, field, self._text_of, "")
             texts = list(map("".join, zip(texts, values, repeat(literal))))
-            errors = blame(field, faults) | errors
+            errors = faults | errors
         return texts, errors
 
     def _text_of(self, value: object) -> str:

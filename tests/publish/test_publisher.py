@@ -86,6 +86,29 @@ def test_a_value_in_a_topic_is_never_expanded(monkeypatch):
     assert len(reasons) == 2
 
 
+def publish_rows(rows, **options):
+    result = run_bolt(Scripted(**options), [{"row": row} for row in rows])
+    return result.bolt.sent, [letter.reason for letter in result.dead_letters]
+
+
+def test_a_lone_row_is_unwrapped_if_it_is_a_dict():
+    sent, (reason,) = publish_rows([{"a": 1, "b": [b"x"]}, {}, {"a": 2, "c": float("nan")}, 7])
+    assert [body for _, body in sent] == [b'{"a":1,"b":["x"]}', b"{}", b'{"row":7}']
+    assert "the field 'c'" in reason
+
+
+def test_topic_and_payload_name_the_keys_of_a_lone_row():
+    rows = [{"id": "a", "text": "one"}, {"text": "two"}, {"id": "c"}, "id", {"id": 5, "text": b"five"}]
+    sent, reasons = publish_rows(rows, topic="to/{id}", payload="text")
+    assert sent == [("to/a", b"one"), ("to/5", b"five")]
+    assert sorted(reason.split("'")[1] for reason in reasons) == ["id", "id", "text"]
+
+
+def test_a_row_beside_other_fields_stays_wrapped():
+    result = run_bolt(Scripted(), [{"row": {"a": 1}, "n": 2}])
+    assert result.bolt.sent == [("t", b'{"row":{"a":1},"n":2}')]
+
+
 @pytest.mark.parametrize("options", [{"topic": "a/{V}"}, {"payload": "V"}])
 def test_an_unknown_field_is_refused_when_the_graph_is_built(options):
     with pytest.raises(GraphError, match="Did you mean 'v'"):
