@@ -1,0 +1,214 @@
+"""Real Apache Cassandra: one node on loopback. `python -m tests.support.cassandra` fetches its jars."""
+
+import json
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import uuid
+from pathlib import Path
+
+import trustme
+from cassandra.auth import PlainTextAuthProvider
+from cassandra.cluster import EXEC_PROFILE_DEFAULT, Cluster, ExecutionProfile, NoHostAvailable
+from cassandra.policies import RoundRobinPolicy
+from cassandra.query import tuple_factory
+from cryptography.hazmat.primitives.serialization import (
+    Encoding,
+    NoEncryption,
+    PrivateFormat,
+    load_pem_private_key,
+)
+
+from tests.support.maven import MissingTool, classpath
+from tests.support.waiting import free_port, wait_until
+
+ARTIFACT = "org.apache.cassandra:cassandra-all:5.0.9"
+SUPERUSER = "cassandra"
+"""Its password too."""
+
+_INTERNALS = {
+    "java.base": "java.io java.lang java.lang.module java.lang.ref java.lang.reflect java.math java.net "
+    "java.nio java.util java.util.concurrent java.util.concurrent.atomic jdk.internal.loader "
+    "jdk.internal.math jdk.internal.misc jdk.internal.module jdk.internal.ref jdk.internal.reflect "
+    "jdk.internal.util sun.nio.ch",
+    "java.management.rmi": "com.sun.jmx.remote.internal.rmi",
+    "java.rmi": "sun.rmi.registry sun.rmi.server",
+    "jdk.management": "com.sun.management.internal",
+}
+_PROPERTIES = {
+    "cassandra-foreground": "yes",
+    "cassandra.skip_wait_for_gossip_to_settle": 0,
+    "cassandra.ring_delay_ms": 0,
+    "cassandra.superuser_setup_delay_ms": 0,
+}
+QUICK_START = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms512m", "-Xmx512m")
+_LOGGING = """<configuration>
+  <appender name="out" class="ch.qos.logback.core.ConsoleAppender">
+    <encoder><pattern>%r %level %logger{0} %msg%n</pattern></encoder>
+  </appender>
+  <root level="INFO"><appender-ref ref="out"/></root>
+</configuration>"""
+
+
+class CassandraNode:
+    """`with CassandraNode() as cassandra:` gives a running node, and removes it and its data afterwards.
+
+    A `secure` one wants a login, and offers TLS for the name localhost, signed by `ca_file`.
+    """
+
+    def __init__(self, *, secure=False, jvm_options=QUICK_START, settings=()):
+        self._jars = classpath(ARTIFACT)
+        self._jvm_options = jvm_options
+        self._process = self.session = None
+        self.home = Path(tempfile.mkdtemp(prefix="cassandra-"))
+        self.port = free_port()
+        self.url = f"cassandra://127.0.0.1:{self.port}"
+        self.ca_file = str(self.home / "ca.pem")
+        chosen = self._settings() | (self._security() if secure else {}) | dict(settings)
+        (self.home / "cassandra.yaml").write_text(json.dumps(chosen))
+        (self.home / "logback.xml").write_text(_LOGGING)
+
+    def __enter__(self):
+        try:
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self.home)
+
+    def start(self):
+        """Returns once it answers queries. After `stop`, it has the same port and data."""
+        with (self.home / "log").open("a") as log:
+            # With the test's home, a node that it restarts would be taken for one of its pool's processes.
+            env = {name: value for name, value in os.environ.items() if name != "TOPOLOGY_HOME"}
+            self._process = subprocess.Popen(self._command(), stdout=log, stderr=log, env=env, cwd=self.home)
+        wait_until(self._listening, self._complaints, patience=180)
+        self.session = wait_until(self._connect, self._complaints)
+
+    def stop(self):
+        """As a crash would."""
+        if self.session:
+            self.session.cluster.shutdown()
+        if self._process:
+            self._process.kill()
+            self._process.wait()
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+    def execute(self, cql, parameters=None):
+        return list(self.session.execute(cql, parameters))
+
+    def new_keyspace(self, create=True):
+        name = f"test_{uuid.uuid4().hex[:12]}"
+        if create:
+            replication = "{'class': 'SimpleStrategy', 'replication_factor': 1}"
+            self.execute(f"CREATE KEYSPACE {name} WITH replication = {replication}")
+        return name
+
+    def log(self):
+        return (self.home / "log").read_text()
+
+    def _settings(self):
+        storage_port = free_port()
+        seeds = [{"seeds": f"127.0.0.1:{storage_port}"}]
+        return {
+            "listen_address": "127.0.0.1",
+            "rpc_address": "127.0.0.1",
+            "storage_port": storage_port,
+            "native_transport_port": self.port,
+            "seed_provider": [
+                {"class_name": "org.apache.cassandra.locator.SimpleSeedProvider", "parameters": seeds}
+            ],
+            "partitioner": "org.apache.cassandra.dht.Murmur3Partitioner",
+            "endpoint_snitch": "SimpleSnitch",
+            "num_tokens": 1,
+            # By default a write is confirmed up to 10 s before it is synced, and one node has no other copy.
+            "commitlog_sync": "batch",
+            "auto_snapshot": False,
+            "write_request_timeout": "20s",
+            "crypto_provider": [{"class_name": "org.apache.cassandra.security.JREProvider"}],
+        }
+
+    def _security(self):
+        authority = trustme.CA()
+        authority.cert_pem.write_to_path(self.ca_file)
+        server = authority.issue_cert("localhost")
+        key = load_pem_private_key(server.private_key_pem.bytes(), None)
+        pkcs8 = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+        (self.home / "server.pem").write_bytes(pkcs8 + server.cert_chain_pems[0].bytes())
+        return {
+            "authenticator": "PasswordAuthenticator",
+            "authorizer": "CassandraAuthorizer",
+            "client_encryption_options": {
+                "enabled": True,
+                "optional": True,
+                "keystore": str(self.home / "server.pem"),
+                "ssl_context_factory": {
+                    "class_name": "org.apache.cassandra.security.PEMBasedSslContextFactory"
+                },
+            },
+        }
+
+    def _command(self):
+        properties = _PROPERTIES | {
+            "cassandra.config": (self.home / "cassandra.yaml").as_uri(),
+            "cassandra.storagedir": self.home,
+            "cassandra.triggers_dir": self.home,
+            "logback.configurationFile": self.home / "logback.xml",
+            "java.io.tmpdir": self.home,
+        }
+        (jamm,) = Path(self._jars).parent.glob("jamm-*.jar")
+        opened = [f"{module}/{package}" for module, each in _INTERNALS.items() for package in each.split()]
+        return [
+            "java",
+            *self._jvm_options,
+            f"-javaagent:{jamm}",
+            *(f"--add-opens={package}=ALL-UNNAMED" for package in opened),
+            *(f"-D{name}={value}" for name, value in properties.items()),
+            *("-cp", self._jars, "org.apache.cassandra.service.CassandraDaemon"),
+        ]
+
+    def _complaints(self):
+        return "Cassandra, which logged:\n" + "\n".join(
+            re.findall(".*(?:ERROR|Exception).*", self.log())[-10:]
+        )
+
+    def _listening(self):
+        assert self._process.poll() is None, self._complaints()
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def _connect(self):
+        profile = ExecutionProfile(RoundRobinPolicy(), request_timeout=60, row_factory=tuple_factory)
+        cluster = Cluster(
+            ["127.0.0.1"],
+            self.port,
+            protocol_version=4,
+            auth_provider=PlainTextAuthProvider(SUPERUSER, SUPERUSER)
+            if Path(self.ca_file).exists()
+            else None,
+            execution_profiles={EXEC_PROFILE_DEFAULT: profile},
+            schema_metadata_enabled=False,
+            monitor_reporting_enabled=False,
+        )
+        try:
+            return cluster.connect()
+        except NoHostAvailable:
+            return None
+
+
+if __name__ == "__main__":
+    try:
+        print(classpath(ARTIFACT))
+    except MissingTool as missing:
+        sys.exit(str(missing))
