@@ -12,7 +12,8 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from spouts.file_records import Records, csv_header, split_csv, split_lines
-from spouts.numbered import START_AFRESH, NumberedSpout, Share, Witness
+from spouts.numbered import NumberedSpout
+from spouts.shares import START_AFRESH, Share, Witness
 from topology.api.components import Contents
 from topology.api.context import Context
 from topology.api.errors import BadSetting, GraphError
@@ -53,12 +54,12 @@ class FileSpout(NumberedSpout):
             self._share(os.path.relpath(path) if is_shipped else path, context.task_count)
 
     def position(self, id: Any) -> str:
-        path, line = self._locate(id)
+        path, line = self._place_of(id)
         return f"{path}:{line}"
 
     def _read(self) -> Iterator[None]:
         for share in self._shares:
-            path = share.bookmark.source
+            path = share.source
             try:
                 with open(path, "rb") as file:
                     _require_text(file)
@@ -66,6 +67,7 @@ class FileSpout(NumberedSpout):
                     yield from self._read_file(file, share)
             except OSError as error:
                 raise BadSetting(f"cannot read {path}: {error.strerror}.") from error
+            self._note_unread(share, False)
 
     def _read_file(self, file: BinaryIO, share: Share) -> Iterator[None]:
         file.seek(0)
@@ -77,7 +79,7 @@ class FileSpout(NumberedSpout):
                 owed &= np.fromiter(map(bool, map(bytes.strip, lines)), bool, len(lines))
             if not owed.all():
                 numbers, lines = numbers[owed], list(compress(lines, owed.tobytes()))
-            columns: list[Column] = [lines, [share.bookmark.source] * len(lines), numbers.tolist()]
+            columns: list[Column] = [lines, [share.source] * len(lines), numbers.tolist()]
             if self._is_csv:
                 columns.append([header] * len(lines))
             yield from self._deal(share, numbers, columns, Contents.SCALARS)

@@ -11,8 +11,9 @@ from typing import Any, Self
 import numpy as np
 
 from spouts.feed import Feed
-from spouts.numbered import START_AFRESH, NumberedSpout, Share, Witness
+from spouts.numbered import NumberedSpout
 from spouts.rows import columns_of
+from spouts.shares import START_AFRESH, Share, Witness
 from topology.api.checks import streams_of
 from topology.api.components import Contents
 from topology.api.errors import BadSetting, GraphError
@@ -21,6 +22,7 @@ from topology.api.tuples import Column
 Source = Iterable[Any] | Callable[[], Iterable[Any]]
 
 _CHUNK_ROWS = 8192
+_SHARED = (list, tuple, range)
 _TEXT = (str, bytes, bytearray, memoryview)
 
 # Unlike repr, it sorts sets, whose order differs from one process to the next.
@@ -54,11 +56,15 @@ class IterableSpout(NumberedSpout):
         self._rows = _Uncopied(rows)
 
     def position(self, id: Any) -> str:
-        return f"row {self._locate(id)[1]}"
+        return f"row {self._place_of(id)[1]}"
+
+    def backlogs(self) -> dict[str, bool] | None:
+        """An iterator cannot be asked whether it has more, and a lane is named after its first row."""
+        return super().backlogs() if self._shares and isinstance(self._rows.source, _SHARED) else None
 
     def _read(self) -> Iterator[None]:
         source = self._rows.source
-        if isinstance(source, list | tuple | range):
+        if isinstance(source, _SHARED):
             yield from self._read_chunks(_slices(source), self._context.task_count)
         elif self._context.task_index == 0:
             with closing(self._fed_chunks(source)) as chunks:

@@ -1,76 +1,22 @@
-"""What spouts over numbered records share: dealing them among tasks, and resuming.
-
-Of `n` tasks, task `i` takes the records whose number leaves `i` when divided by `n`. It saves a bookmark:
-all of its records below this number are done. Bookmarks from runs with another `n` stay true, so a
-change of parallelism neither repeats nor skips what they cover.
-"""
-
-from __future__ import annotations
+"""What spouts over numbered records share: emitting, locating and resuming."""
 
 from collections.abc import Generator, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from topology.api.components import Contents, Spout
+from spouts.shares import Bookmark, Share
+from topology.api.components import Contents, Places, Spout
 from topology.api.context import Context
 from topology.api.errors import BadSetting, EmitError
 from topology.api.tuples import Column
-from topology.connect.progress import Offsets, Progress
+from topology.connect.progress import Offsets
 
 # An id is the index of its source, then this many bits for the record's number.
 _NUMBER_BITS = 40
 _NUMBER_MASK = (1 << _NUMBER_BITS) - 1
-
-START_AFRESH = "To start from the beginning, run with --reset (reset=True in a LocalCluster)."
-
-
-class Witness(NamedTuple):
-    """Shows whether a source is still the same: how far it was read, and a checksum taken there."""
-
-    extent: int
-    checksum: int
-
-
-class Bookmark(msgspec.Struct):
-    source: str
-    task: int
-    tasks: int
-    done_below: int = 0
-    witness: Witness = Witness(0, 0)
-
-    @property
-    def key(self) -> str:
-        return f"{self.task}/{self.tasks} {self.source}"
-
-
-class Share:
-    """One task's part of one source."""
-
-    def __init__(self, index: int, fresh: Bookmark, earlier: Sequence[Bookmark]) -> None:
-        self.index = index
-        self.bookmark = next((each for each in earlier if each.key == fresh.key), fresh)
-        self.progress = Progress(0)
-        self.witnesses = sorted({each.witness for each in earlier})
-        """What earlier runs saw. The spout must check them, since it skips records on their word."""
-        self._earlier = [(each.task, each.tasks, each.done_below) for each in earlier]
-
-    def owed(self, numbers: Offsets) -> NDArray[np.bool_]:
-        """Which of these increasing numbers are this task's, and were not done in an earlier run."""
-        owed: NDArray[np.bool_] = numbers % self.bookmark.tasks == self.bookmark.task
-        for task, tasks, done_below in self._earlier:
-            if numbers[0] < done_below:
-                owed &= (numbers >= done_below) | (numbers % tasks != task)
-        return owed
-
-    def saw(self, witness: Witness) -> None:
-        self.bookmark.witness = max(self.bookmark.witness, witness)
-
-    def finished(self, numbers: Offsets) -> None:
-        self.progress.finished(numbers)
-        self.bookmark.done_below = max(self.bookmark.done_below, self.progress.position)
 
 
 class NumberedSpout(Spout):
@@ -85,6 +31,8 @@ class NumberedSpout(Spout):
             self._earlier.setdefault(bookmark.source, []).append(bookmark)
         self._shares: list[Share] = []
         self._unsaved: set[Share] = set()
+        self._unvouched: set[Share] = set()
+        self._unread: dict[str, bool] = {}
         self._steps = self._run()
 
     def next_tuple(self) -> None:
@@ -92,14 +40,26 @@ class NumberedSpout(Spout):
 
     def ack_many(self, ids: Sequence[Any]) -> None:
         acked = np.asarray(ids, np.int64)
-        sources = acked >> _NUMBER_BITS
-        for index in np.flatnonzero(np.bincount(sources)):
-            self._shares[index].finished(acked[sources == index] & _NUMBER_MASK)
-            self._unsaved.add(self._shares[index])
+        for share, where in self._by_share(acked):
+            share.finished(acked[where] & _NUMBER_MASK)
+            self._unsaved.add(share)
+
+    def locate_many(self, ids: Sequence[Any]) -> Places:
+        emitted = np.asarray(ids, np.int64)
+        lanes: list[str] = []
+        indexes, numbers = np.empty_like(emitted), emitted & _NUMBER_MASK
+        for share, where in self._by_share(emitted):
+            indexes[where] = share.lanes_of(numbers[where]) + len(lanes)
+            lanes += share.lanes
+        self._vouch()
+        return Places(lanes, indexes, numbers)
+
+    def backlogs(self) -> dict[str, bool] | None:
+        return dict(self._unread)
 
     def commit(self) -> None:
         if self._unsaved:
-            bookmarks = {share.bookmark.key: share.bookmark for share in self._unsaved}
+            bookmarks = {each.key: each for share in self._unsaved for each in share.bookmarks}
             self._context.positions.save(msgspec.to_builtins(bookmarks))
             self._unsaved.clear()
 
@@ -108,6 +68,7 @@ class NumberedSpout(Spout):
 
     def _run(self) -> Generator[None, None, None]:
         yield from self._read()
+        self._unread = dict.fromkeys(self._unread, False)
         self.finish()
 
     def _read(self) -> Iterator[None]:
@@ -115,15 +76,38 @@ class NumberedSpout(Spout):
         raise NotImplementedError
 
     def _share(self, source: str, tasks: int) -> Share:
-        fresh = Bookmark(source, self._context.task_index, tasks)
-        self._shares.append(Share(len(self._shares), fresh, self._earlier.get(source, ())))
-        return self._shares[-1]
+        earlier = self._earlier.get(source, ())
+        self._shares.append(
+            share := Share(len(self._shares), source, self._context.task_index, tasks, earlier)
+        )
+        self._note_unread(share, True)
+        return share
+
+    def _note_unread(self, share: Share, has_more: bool) -> None:
+        self._unread.update(dict.fromkeys(share.lanes, has_more))
+
+    def _by_share(self, ids: Offsets) -> Iterator[tuple[Share, NDArray[np.bool_]]]:
+        sources = ids >> _NUMBER_BITS
+        for index in np.flatnonzero(np.bincount(sources)):
+            yield self._shares[index], sources == index
+
+    def _vouch(self) -> None:
+        """Saves witnesses before state can see their records, or a changed source would pass for a replay."""
+        if self._unvouched and not self._context.dry_run:
+            for share in self._unvouched:
+                for bookmark in share.bookmarks:
+                    bookmark.is_located = True
+            self._unsaved |= self._unvouched
+            self.commit()
+            self._unvouched.clear()
 
     def _deal(
         self, share: Share, numbers: Offsets, columns: Sequence[Column], contents: Contents
     ) -> Iterator[None]:
         """Emits the records, as many a step as there is room for."""
-        if not len(numbers):
+        if len(numbers):
+            self._unvouched.add(share)
+        else:
             self._context.wake()  # Nothing was emitted, but the spout is not idle.
             yield
         start = 0
@@ -138,5 +122,5 @@ class NumberedSpout(Spout):
             start = part.stop
             yield
 
-    def _locate(self, id: int) -> tuple[str, int]:
-        return self._shares[id >> _NUMBER_BITS].bookmark.source, int(id & _NUMBER_MASK)
+    def _place_of(self, id: int) -> tuple[str, int]:
+        return self._shares[id >> _NUMBER_BITS].source, int(id & _NUMBER_MASK)

@@ -1,9 +1,11 @@
 """Keeps what a task fetches in step with what the surveys find."""
 
+from typing import Any
+
+from spouts.cursors import Cursor, Cursors
 from spouts.kafka.fetcher import Fetcher
-from spouts.kafka.offsets import Cursor, Cursors
 from spouts.kafka.starts import Extent, FirstOffset, Starts
-from spouts.kafka.subscription import Partition
+from spouts.kafka.subscription import Log, Partition
 from spouts.kafka.survey import Survey
 from topology.api.config import Guarantee
 from topology.api.context import Context
@@ -11,16 +13,18 @@ from topology.api.context import Context
 
 class Assignment:
     def __init__(self, context: Context, strategy: FirstOffset, fetcher: Fetcher) -> None:
-        self.cursors = Cursors()
+        self.cursors: Cursors[Partition] = Cursors()
+        self._logs: dict[Partition, Log] = {}
         self._context = context
         self._strategy = strategy
         self._fetcher = fetcher
         self._existing: set[Partition] = set()
+        self._own: list[Partition] = []
         self._job_begun = False
 
     @property
-    def positions(self) -> dict[Partition, int]:
-        return {cursor.partition: cursor.progress.position for cursor in self._live()}
+    def positions(self) -> dict[Log, int]:
+        return {self._logs[cursor.partition]: cursor.progress.position for cursor in self._live()}
 
     @property
     def lag(self) -> int:
@@ -30,9 +34,17 @@ class Assignment:
     def out_of_range(self) -> frozenset[Partition]:
         return frozenset(self._fetcher.out_of_range & self._existing)
 
+    @property
+    def backlogs(self) -> dict[str, bool]:
+        """A partition whose leader has yet to answer may hold anything."""
+        cursors = self.cursors.current
+        unknown = {Log(each).name: True for each in self._own if each not in cursors}
+        begun = filter(None, map(cursors.get, self._own))
+        return unknown | {cursor.lane: self._has_unread(cursor) for cursor in begun}
+
     def follow(self, survey: Survey) -> None:
         self._begin_new(survey)
-        self._existing = set(survey.existing)
+        self._existing, self._own = set(survey.existing), survey.own
         fetching = self._fetcher.partitions
         self._fetcher.stop(fetching - self._existing)
         for partition in survey.extents.keys() & survey.out_of_range:
@@ -43,27 +55,28 @@ class Assignment:
         ready = survey.extents.keys() - fetching - (self.out_of_range - survey.out_of_range)
         self._fetcher.start(self.cursors.current[partition] for partition in ready)
 
-    def _live(self) -> list[Cursor]:
+    def _live(self) -> list[Cursor[Partition]]:
         """A vanished topic keeps its cursors, since a broker that is starting may briefly deny a topic."""
         self.cursors.catch_up()
         return [cursor for partition, cursor in self.cursors.current.items() if partition in self._existing]
+
+    def _has_unread(self, cursor: Cursor[Partition]) -> bool:
+        end = max(cursor.end, self._fetcher.known_end(cursor.partition))
+        return cursor.progress.next_offset < end or cursor.partition in self._fetcher.out_of_range
 
     def _begin_new(self, survey: Survey) -> None:
         new = [partition for partition in survey.extents if partition not in self.cursors.current]
         if self._job_begun and not new:
             return
         starts = Starts(self._strategy, self._context.positions.load(), survey.existing)
-        offsets = {
-            each: starts.choose(each, survey.extents[each], survey.committed.get(each)) for each in new
-        }
-        if starts.unsaved and not self._context.dry_run:
-            self._context.positions.save(starts.unsaved)
+        chosen = [starts.choose(each, survey.extents[each], survey.committed.get(each)) for each in new]
+        self._save(starts.unsaved)
         self._job_begun = True
-        for partition, offset in offsets.items():
-            self.cursors.begin(partition, offset)
-            self._context.log.info("reading %s from offset %d", partition, offset)
+        for log, offset in chosen:
+            self._begin(log, offset)
+            self._context.log.info("reading %s from offset %d", log.partition, offset)
 
-    def _move_into_range(self, cursor: Cursor, extent: Extent) -> None:
+    def _move_into_range(self, cursor: Cursor[Partition], extent: Extent) -> None:
         partition, wanted = cursor.partition, cursor.progress.next_offset
         if (expired := extent.first - wanted) > 0:
             cursor.skip_to(extent.first)
@@ -74,6 +87,16 @@ class Assignment:
             # Where the old log and the new one part is unknown, so only the guarantee can decide.
             at_most_once = self._context.config.guarantee is Guarantee.AT_MOST_ONCE
             start = extent.end if at_most_once else extent.first
-            self.cursors.begin(partition, start)
+            log = Log(partition, self._logs[partition].generation + 1)
+            self._save({log.name: start})
+            self._begin(log, start)
             report = "the log of %s was cut back below offset %d. Resuming at offset %d."
             self._context.log.warning(report, partition, wanted, start)
+
+    def _begin(self, log: Log, start: int) -> None:
+        self._logs[log.partition] = log
+        self.cursors.begin(log.partition, start, log.name)
+
+    def _save(self, positions: dict[str, Any]) -> None:
+        if positions and not self._context.dry_run:
+            self._context.positions.save(positions)

@@ -8,7 +8,7 @@ from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 
-from spouts.kafka.offsets import Cursor
+from spouts.cursors import Cursor
 from spouts.kafka.records import Layout, Records, track
 from spouts.kafka.subscription import Partition
 from topology.api.errors import BadSetting
@@ -38,7 +38,7 @@ class Fetcher:
         self.out_of_range: set[Partition] = set()
         """Partitions that were stopped because their next offset is not in the log."""
         self._consumer = client.connect(Consumer, {**SETTINGS, "group.id": group}, log)
-        self._cursors: dict[tuple[str, int], Cursor] = {}
+        self._cursors: dict[tuple[str, int], Cursor[Partition]] = {}
         self._log = log
         self._layout = layout
 
@@ -46,7 +46,7 @@ class Fetcher:
     def partitions(self) -> set[Partition]:
         return {cursor.partition for cursor in self._cursors.values()}
 
-    def start(self, cursors: Iterable[Cursor]) -> None:
+    def start(self, cursors: Iterable[Cursor[Partition]]) -> None:
         starts = []
         for cursor in cursors:
             topic, number, _ = cursor.partition
@@ -73,6 +73,11 @@ class Fetcher:
         for notice in notices:
             self._heed(notice)
         return records
+
+    def known_end(self, partition: Partition) -> int:
+        """Where the latest fetch found it to end, which may be seconds fresher than a survey. Or negative."""
+        asked = TopicPartition(partition.topic, partition.number)
+        return self._consumer.get_watermark_offsets(asked, cached=True)[1]
 
     def close(self) -> None:
         self._consumer.close()

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from confluent_kafka import Message
 
-from spouts.kafka.offsets import Cursor
+from spouts.cursors import Cursor
+from spouts.kafka.subscription import Partition
 from topology.api.tuples import Column
 from topology.connect.progress import Offsets
 
@@ -38,7 +39,7 @@ class Records(NamedTuple):
 
 def track(
     messages: Sequence[Message],
-    cursors: Mapping[tuple[str, int], Cursor],
+    cursors: Mapping[tuple[str, int], Cursor[Partition]],
     layout: Layout,
 ) -> Records:
     """Notes the messages, of which there is at least one, as emitted in their partitions' cursors."""
@@ -61,10 +62,20 @@ def track(
         run = ids[start:stop]
         cursor.progress.emitted(run.copy() if kept is None else run[kept[start:stop]], offsets[stop - 1] + 1)
         run += cursor.id_base
+        if _epoch_of(messages[stop - 1]) != cursor.epochs[-1][1]:
+            _note_epochs(cursor, messages[start:stop])
 
     if kept is not None:
         columns, ids = [list(compress(column, kept.tobytes())) for column in columns], ids[kept]
     return Records(columns, ids, count - len(ids))
+
+
+def _epoch_of(message: Message) -> int:
+    return max(message.leader_epoch() or 0, 0)
+
+
+def _note_epochs(cursor: Cursor[Partition], messages: Sequence[Any]) -> None:
+    cursor.epochs += [(next(run).offset(), epoch) for epoch, run in groupby(messages, _epoch_of)]
 
 
 def _offsets(messages: Sequence[Any], edges: list[int]) -> tuple[Column, Offsets]:

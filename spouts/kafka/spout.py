@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from spouts.kafka.admin import Admin
 from spouts.kafka.assignment import Assignment
 from spouts.kafka.commits import Commits
@@ -12,7 +14,7 @@ from spouts.kafka.records import EXTRA_FIELDS, FIELDS, Layout
 from spouts.kafka.scout import Scout
 from spouts.kafka.starts import FirstOffset
 from spouts.kafka.subscription import Subscription, Topics, check_topics
-from topology.api.components import Contents, Spout
+from topology.api.components import Contents, Places, Spout
 from topology.api.config import Guarantee, require_seconds
 from topology.api.context import Context
 from topology.api.errors import GraphError, Unavailable, suggest
@@ -116,6 +118,12 @@ class KafkaSpout(Spout):
 
     def position(self, id: int) -> str:
         return self._assignment.cursors.describe(int(id))
+
+    def locate_many(self, ids: Sequence[int]) -> Places:
+        return self._assignment.cursors.places(np.asarray(ids, np.int64))
+
+    def backlogs(self) -> dict[str, bool]:
+        return self._assignment.backlogs
 
     def commit(self) -> None:
         self._commit(confirmed=self._context.config.guarantee is Guarantee.AT_MOST_ONCE)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from enum import Enum
 from typing import Any, NamedTuple
 
-from spouts.kafka.subscription import Partition
+from spouts.kafka.subscription import Log, Partition
 
 FIRST_PARTITIONS = "first partitions"
 """The saved position that lists the partitions which existed when the job first started."""
@@ -32,10 +32,6 @@ class Extent(NamedTuple):
     end: int
 
 
-def position_key(partition: Partition) -> str:
-    return f"{partition} {partition.topic_id}"
-
-
 class Starts:
     """Decides from a job's saved positions. `unsaved` must be saved before any record is emitted."""
 
@@ -44,19 +40,21 @@ class Starts:
     ) -> None:
         self.unsaved: dict[str, Any] = {}
         if FIRST_PARTITIONS not in saved:
-            self.unsaved[FIRST_PARTITIONS] = sorted(map(position_key, existing))
+            self.unsaved[FIRST_PARTITIONS] = sorted(Log(each).name for each in existing)
         self._first_partitions = set({**saved, **self.unsaved}[FIRST_PARTITIONS])
         self._strategy = strategy
         self._saved = saved
 
-    def choose(self, partition: Partition, extent: Extent, committed: int | None) -> int:
-        key = position_key(partition)
-        if key in self._saved:
-            return int(self._saved[key])
+    def choose(self, partition: Partition, extent: Extent, committed: int | None) -> tuple[Log, int]:
+        log = Log(partition)
+        while (later := Log(partition, log.generation + 1)).name in self._saved:
+            log = later
+        if (key := log.name) in self._saved:
+            return log, int(self._saved[key])
         # All that a later partition holds was written while the job existed, so none may be skipped.
         start = self._by_strategy(extent, committed) if key in self._first_partitions else extent.first
         self.unsaved[key] = start
-        return start
+        return log, start
 
     def _by_strategy(self, extent: Extent, committed: int | None) -> int:
         if committed is not None and self._strategy.follows_group:

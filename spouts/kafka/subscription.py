@@ -24,6 +24,18 @@ class Partition(NamedTuple):
         return f"{self.topic}[{self.number}]"
 
 
+class Log(NamedTuple):
+    """A partition for as long as its offsets keep their meaning. Once it is cut back, they are used again."""
+
+    partition: Partition
+    generation: int = 0
+
+    @property
+    def name(self) -> str:
+        """The key of its saved position, and its messages' lane."""
+        return f"{self.partition} {self.partition.topic_id} {self.generation}"
+
+
 def check_topics(topics: Topics) -> None:
     if isinstance(topics, re.Pattern) and isinstance(topics.pattern, str):
         return

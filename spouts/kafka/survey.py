@@ -26,6 +26,7 @@ EARLIEST, LATEST = OffsetSpec.earliest(), OffsetSpec.latest()  # type: ignore[no
 class Survey:
     existing: list[Partition]
     """Every partition of the subscribed topics, whichever task reads it."""
+    own: list[Partition]
     extents: dict[Partition, Extent]
     """For those of this task's partitions whose leader answered."""
     committed: dict[Partition, int]
@@ -51,7 +52,7 @@ class Surveyor:
         extents = {each: Extent(firsts[each], ends[each]) for each in own if each in firsts and each in ends}
         committed = self._group.committed(each for each in own if each not in begun)
         silent = [f"The leader of {each} does not answer." for each in own if each not in extents]
-        return Survey(existing, extents, committed, out_of_range, self._explain_missing(topics) + silent)
+        return Survey(existing, own, extents, committed, out_of_range, self._explain_missing(topics) + silent)
 
     def _metadata(self, topic: str | None = None) -> ClusterMetadata:
         return self._admin.list_topics(topic, timeout=REQUEST_SECONDS)

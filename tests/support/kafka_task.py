@@ -12,7 +12,7 @@ import numpy as np
 from tests.support.waiting import wait_until
 from topology import Config, Context, Unavailable
 
-Record = namedtuple("Record", "value key topic partition offset id")
+Record = namedtuple("Record", "value key topic partition offset id lane number")
 CLOCK_SPEED = 10
 
 
@@ -61,7 +61,9 @@ class Task:
 
     def emit_columns(self, columns, ids, stream, contents):
         assert 0 < len(ids) <= self.wanted
-        self.records += map(Record._make, zip(*columns, ids, strict=True))
+        lanes, indexes, numbers = self.spout.locate_many(ids)
+        located = [lanes[index] for index in indexes], numbers.tolist()
+        self.records += map(Record._make, zip(*columns, ids, *located, strict=True))
 
     @property
     def offsets(self):

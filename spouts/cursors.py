@@ -1,29 +1,38 @@
 """One task's progress in all its partitions. A message's id is one integer, so ids travel as arrays."""
 
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spouts.kafka.subscription import Partition
+from topology.api.components import Places
 from topology.api.errors import BadSetting
 from topology.connect.progress import Offsets, Progress
 
 OFFSET_BITS = 47
 OFFSET_MASK = (1 << OFFSET_BITS) - 1
 MAX_CURSORS = 1 << (63 - OFFSET_BITS)
+EPOCH_BITS = 32
+
+Partition = TypeVar("Partition", bound=Hashable)
 
 
 @dataclass(slots=True)
-class Cursor:
+class Cursor(Generic[Partition]):
     """The reading of one partition, from one start."""
 
     partition: Partition
+    lane: str
     progress: Progress
     id_base: int
     """A message's id is this plus its offset."""
     end: int = 0
     """Where the partition ended when that was last asked."""
+    epochs: list[tuple[int, int]] = field(default_factory=lambda: [(0, 0)])
+    """Each offset at which the records' leader epoch changed, and to what."""
 
     @property
     def lag(self) -> int:
@@ -33,18 +42,28 @@ class Cursor:
         """Moves past offsets that hold no record."""
         self.progress.emitted(np.empty(0, np.int64), max(offset, self.progress.next_offset))
 
+    def numbers_of(self, offsets: Offsets) -> Offsets:
+        """A leader that has lost records gives their offsets to new ones, but under a higher epoch."""
+        start, epoch = self.epochs[-1]
+        if offsets[0] >= start:
+            return offsets + (epoch << EPOCH_BITS)
+        starts, epochs = np.array(self.epochs, np.int64).T
+        numbers: Offsets = offsets + (epochs[starts.searchsorted(offsets, "right") - 1] << EPOCH_BITS)
+        return numbers
 
-class Cursors:
+
+class Cursors(Generic[Partition]):
     def __init__(self) -> None:
-        self.current: dict[Partition, Cursor] = {}
-        self._all: list[Cursor] = []
+        self.current: dict[Partition, Cursor[Partition]] = {}
+        self._all: list[Cursor[Partition]] = []
         self._finished: list[Offsets] = []
 
-    def begin(self, partition: Partition, start: int) -> Cursor:
+    def begin(self, partition: Partition, start: int, lane: str) -> Cursor[Partition]:
         """Replaces any earlier cursor of the partition, whose late acks then count for nothing."""
         if len(self._all) == MAX_CURSORS:
             raise BadSetting(f"one task can read {MAX_CURSORS:,} partitions. Raise the spout's parallelism.")
-        cursor = self.current[partition] = Cursor(partition, Progress(start), len(self._all) << OFFSET_BITS)
+        cursor = Cursor(partition, lane, Progress(start), len(self._all) << OFFSET_BITS)
+        self.current[partition] = cursor
         self._all.append(cursor)
         return cursor
 
@@ -60,6 +79,16 @@ class Cursors:
             split = remaining.searchsorted(cursor.id_base)
             cursor.progress.finished(remaining[split:] - cursor.id_base)
             remaining = remaining[:split]
+
+    def places(self, ids: Offsets) -> Places:
+        """For ids in the order of their emits, which come in long runs from one partition."""
+        owners, numbers = ids >> OFFSET_BITS, ids & OFFSET_MASK
+        lanes: dict[str, int] = {}
+        for start, stop in pairwise([0, *np.flatnonzero(owners[1:] != owners[:-1]) + 1, len(ids)]):
+            cursor = self._all[owners[start]]
+            owners[start:stop] = lanes.setdefault(cursor.lane, len(lanes))
+            numbers[start:stop] = cursor.numbers_of(numbers[start:stop])
+        return Places(list(lanes), owners, numbers)
 
     def describe(self, id: int) -> str:
         return f"{self._all[id >> OFFSET_BITS].partition} offset {id & OFFSET_MASK}"

@@ -1,0 +1,104 @@
+"""What state knows a record by, and which partitions hold event time back."""
+
+import os
+
+import numpy as np
+import pytest
+
+from spouts.cursors import Cursors
+from spouts.kafka import KafkaSpout
+from tests.support.kafka import KafkaBroker
+from tests.support.kafka_task import SavedPositions
+
+
+def places(*tasks):
+    return {record.value: (record.lane, record.number) for task in tasks for record in task.records}
+
+
+def test_a_record_keeps_its_place_whichever_task_reads_it(kafka, spout, start):
+    topic = kafka.create_topic(partitions=2)
+    kafka.produce(topic, [b"%d" % number for number in range(10)])
+    alone, *pair = start(spout(topic)), *(start(spout(topic), index=index, count=2) for index in (0, 1))
+    alone.read(10)
+    for task in pair:
+        task.read(5)
+    assert places(alone) == places(*pair)
+    assert len(set(places(alone).values())) == 10
+    assert {record.lane for record in alone.records} == alone.spout.backlogs().keys()
+
+
+def test_a_topic_made_anew_has_other_lanes(kafka, topic, spout, start):
+    kafka.produce(topic, [b"old"])
+    first = start(spout())
+    first.read(1)
+    kafka.delete_topic(topic)
+    kafka.produce(kafka.create_topic(topic), [b"new"])
+    second = start(spout())
+    second.read(1)
+    assert first.records[0].lane != second.records[0].lane
+
+
+def test_a_log_that_was_cut_back_gets_a_new_lane_and_keeps_it(kafka, topic, spout, start, positions):
+    kafka.produce(topic, [b"x"] * 2)
+    lanes = []
+    for _ in range(2):
+        task = start(spout())
+        task.read(2)
+        lanes.append(task.records[0].lane)
+        task.spout.close()
+        positions.values[lanes[-1]] = 50  # As if records up to there had been read, and then lost.
+        task = start(spout())
+        task.read(2)
+        lanes.append(task.records[0].lane)
+        task.spout.close()
+    assert lanes[1] == lanes[2] and len(set(lanes)) == 3
+
+
+def test_numbers_rise_across_leaders_and_tell_their_records_apart():
+    def numbers(epochs):
+        cursors = Cursors()
+        cursors.begin("p", 0, "lane").epochs += epochs
+        return cursors.places(np.arange(6)).numbers.tolist()
+
+    before, after = numbers([(0, 1), (2, 3)]), numbers([(0, 1), (2, 3), (4, 4)])
+    assert before[:4] == after[:4]
+    assert sorted(set(before + after)) == before + after[4:]
+
+
+@pytest.mark.soak
+def test_offsets_that_a_broker_lost_and_gave_out_again_get_new_numbers(start):
+    with KafkaBroker() as kafka:
+        topic = kafka.create_topic()
+        spout, positions = KafkaSpout(kafka.servers, topic), SavedPositions()
+        kafka.produce(topic, [b"kept"])
+        (segment,) = (kafka.home / "data" / f"{topic}-0").glob("*.log")
+        size = segment.stat().st_size
+        kafka.produce(topic, [b"lost"])
+        first = start(spout, positions)
+        first.read(2)
+        first.spout.close()
+        kafka.stop()
+        os.truncate(segment, size)
+        kafka.start()
+        kafka.produce(topic, [b"new"])
+        second = start(spout, positions)
+        assert second.read(2) == first.offsets
+        second.spout.close()
+    assert places(first)[b"kept"] == places(second)[b"kept"] < places(first)[b"lost"] < places(second)[b"new"]
+
+
+def test_a_partition_has_a_backlog_until_its_last_record_is_emitted(kafka, spout, start):
+    topic = kafka.create_topic(partitions=2)
+    kafka.produce(topic, [b"x"] * 3, partition=0)
+    task = start(spout(topic), wanted=1)
+
+    def backlogs():
+        return [has_more for _, has_more in sorted(task.spout.backlogs().items())]
+
+    assert backlogs() == [True, False]
+    task.read(2)
+    assert backlogs() == [True, False]
+    task.read(3)
+    assert backlogs() == [False, False]
+    kafka.produce(topic, [b"x"], partition=1)
+    task.run_until(lambda: backlogs() == [False, True], read=False)
