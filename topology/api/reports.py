@@ -54,6 +54,7 @@ class TaskReport(Struct, kw_only=True):
     """Trees that this task began, and that are unfinished or wait for a replay."""
     queued: int
     gauges: dict[str, float]
+    details: dict[str, Any] = {}
     settings_version: int = 0
     """Of the last `Reconfigure` that it has applied."""
     recently_done: int = 0

@@ -85,7 +85,7 @@ class Outlook:
     sender: int
     finished: dict[int, int]
     delays: dict[int, float] | None
-    """For each open lane, the age of what is still on its way. Infinite for a backlog, and None if unknown."""
+    """For each open lane, the age of what is on its way, or infinity for a backlog. None if unknown."""
     names: dict[int, str]
     ending: Ending
 

@@ -86,6 +86,7 @@ class Task(ABC, Generic[C]):
             log=self._record.log,
             clock=host.clock,
             wake=self._wake,
+            bury=host.letters.add,
             task_ids=topology.task_ids,
         )
         self.receive(Revive())
@@ -150,6 +151,7 @@ class Task(ABC, Generic[C]):
             gauges={
                 name: float(value) for name, value in self.context.gauges.copy().items() if isfinite(value)
             },
+            details=self.context.details.copy(),
             settings_version=self._applied.version,
             recently_done=round(self._record.recently_done),
             recently_dead=round(self._record.recently_dead),
