@@ -45,10 +45,16 @@ class Client:
         return msgspec.json.decode(self.request("POST", path, query, msgspec.json.encode(body), timeout))
 
     def request(
-        self, method: str, path: tuple[str, ...], query: dict[str, Any], body: bytes | None, timeout: float
+        self,
+        method: str,
+        path: tuple[str, ...],
+        query: dict[str, Any],
+        body: bytes | None,
+        timeout: float,
+        root: str = "/api",
     ) -> bytes:
         host, port, secure = self._address()
-        target = "/".join(["/api", *(quote(part, safe="") for part in path)])
+        target = "/".join([root, *(quote(part, safe="") for part in path)])
         target += "?" + urlencode({key: value for key, value in query.items() if value is not None})
         headers = {"Authorization": f"Bearer {self.token}".encode(), PROTOCOL_HEADER: b"%d" % PROTOCOL}
         try:
@@ -73,7 +79,8 @@ class Client:
             )
         if response.status >= 400:
             is_json = response.getheader("Content-Type") == "application/json"
-            message = str(msgspec.json.decode(content)["detail"]) if is_json else response.reason
+            said = msgspec.json.decode(content) if is_json else {}
+            message = str(said.get("detail") or said.get("message") or response.reason)
             raise Unavailable(message) if response.status >= 500 else Refused(message, response.status)
         return content
 

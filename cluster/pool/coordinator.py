@@ -65,6 +65,11 @@ class Coordinator:
         since = self._clock.now() - HOST_SILENCE_SECONDS
         return {id: host for id, host in self.hosts.items() if self._heard_at.get(id, -inf) > since}
 
+    @property
+    def is_new(self) -> bool:
+        """Whether hosts that are alive may have yet to report."""
+        return self._clock.now() < HOST_SILENCE_SECONDS
+
     def run(self) -> None:
         while not self._closed:
             self._news.clear()
@@ -136,15 +141,19 @@ class Coordinator:
         with self._changed:
             self._changed.notify_all()
 
+    def await_change(self, condition: Callable[[], bool], wait: float) -> bool:
+        """`condition` is asked after each change and each report. It must not block."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._closed or condition(), wait)
+        return condition()
+
     def await_orders(self, host: str, unless: str, wait: float) -> Orders | None:
         """Returns None if they still have the tag `unless` after `wait` seconds."""
-        with self._changed:
-            self._changed.wait_for(lambda: self._closed or self._orders(host).tag != unless, wait)
+        self.await_change(lambda: self._orders(host).tag != unless, wait)
         orders = self._orders(host)
         return None if orders.tag == unless else orders
 
     def _world(self, job: Job) -> lifecycle.World:
-        is_new = self._clock.now() < HOST_SILENCE_SECONDS
         # All at one moment, or a host that reports in between would be neither alive nor awaited.
         with self._hosts_lock:
             hosts, sightings = self.live_hosts, self.sightings
@@ -152,7 +161,7 @@ class Coordinator:
         return lifecycle.World(
             now=time.time(),
             hosts=hosts,
-            awaited=frozenset(unheard if is_new else ()),
+            awaited=frozenset(unheard if self.is_new else ()),
             sightings=sightings,
             used_by_others=placement.slots_in_use(it for it in self.jobs.values() if it.name != job.name),
             random=SystemRandom(),
@@ -196,6 +205,7 @@ class Coordinator:
                 peers=peers if len(peers) == len(job.members) else None,
                 revivals=job.revivals,
                 taps=self.taps.components(job.name),
+                settings_version=job.settings_version,
             )
             for index, member in enumerate(job.members)
             if job.phase in modes and member.host == host and member.start_at <= time.time()

@@ -74,6 +74,7 @@ class Job(Struct, kw_only=True):
     fault: Fault | None = None
     """Why it failed, or why the last change was undone."""
     revivals: int = 0
+    settings_version: int = 0
     earlier_counts: dict[int, Counters] = {}
     """By task, what its earlier lives had counted."""
     last_reports: list[TaskReport] = []

@@ -45,10 +45,10 @@ class Operations:
         return self.coordinator.jobs[name]
 
     def views(self) -> list[TopologyView]:
-        return [self._view(job) for job in self.coordinator.jobs.values() if job.phase is not Phase.KILLED]
+        return [self.glance(job) for job in self.coordinator.jobs.values() if job.phase is not Phase.KILLED]
 
     def view(self, name: str) -> TopologyView:
-        view = self._view(self.job(name))
+        view = self.glance(self.job(name))
         try:
             view.dead_letters = None if self.coordinator.outage else self.dead_letters(name).count()
         except Unavailable as error:
@@ -60,7 +60,8 @@ class Operations:
 
     def submit(self, submission: Submission) -> tuple[Job, list[str]]:
         """Also returns what the user should be told of what earlier runs left."""
-        version = msgspec.structs.replace(submission.version, project=sha256(submission.archive).hexdigest())
+        digest = sha256(submission.archive).hexdigest()
+        version = msgspec.structs.replace(submission.version, project=digest, is_service=False)
         name = _require_sound(version)
         if version.recipe.file not in archive.check(submission.archive):
             raise BadSetting(
@@ -69,6 +70,8 @@ class Operations:
         with self.coordinator.deciding:
             old = self.coordinator.jobs.get(name)
             is_live = old is not None and not old.phase.is_over
+            if old and old.phase is not Phase.KILLED:
+                _require_submitted(old)
             if old and is_live:
                 _require_replaceable(old, submission.replace)
             self._require_slots(name, version)
@@ -100,14 +103,14 @@ class Operations:
         return self._edit_live(name, edit, "rebalancing")
 
     def set_active(self, name: str, active: bool) -> Job:
+        _require_submitted(self.job(name))
         return self._edit_live(
             name, lambda job: setattr(job, "active", active), "activated" if active else "deactivated"
         )
 
     def kill(self, name: str, wait: float) -> Job:
-        return self.coordinator.update(
-            self.job(name).name, lambda job: lifecycle.kill(job, time.time(), wait)
-        )
+        _require_submitted(self.job(name))
+        return self.coordinator.update(name, lambda job: lifecycle.kill(job, time.time(), wait))
 
     def cut_drains_short(self) -> None:
         with self.coordinator.deciding:
@@ -139,7 +142,8 @@ class Operations:
         self.coordinator.announce()
         return page
 
-    def _view(self, job: Job) -> TopologyView:
+    def glance(self, job: Job) -> TopologyView:
+        """A view that asks nothing of the store."""
         return view_of(
             job, self.coordinator.hosts, self.coordinator.sightings, self.coordinator.outage, time.time()
         )
@@ -158,7 +162,7 @@ class Operations:
     def _require_slots(self, name: str, version: Version) -> None:
         others = [job for job in self.coordinator.jobs.values() if job.name != name]
         free = placement.free_slots(self.coordinator.live_hosts.values(), others, version)
-        if free < version.worker_count:
+        if free < version.worker_count and not version.is_service:
             where = " on its own host, where a topology that writes local files runs" * version.needs_one_host
             raise Conflict(
                 f"Topology {name!r} needs more slots ({version.worker_count}) than the pool has "
@@ -175,6 +179,14 @@ def _component(job: Job, name: str) -> dict[str, Any]:
     if name not in components:
         raise NotFound(f"Topology {job.name!r} has no component {name!r}. {suggest(name, components)}")
     return components[name]
+
+
+def _require_submitted(job: Job) -> None:
+    if job.version.is_service:
+        raise Conflict(
+            f"Topology {job.name!r} runs the pool's rules or tables, and follows their definitions. "
+            "Stop, start or delete those instead."
+        )
 
 
 def _require_replaceable(job: Job, is_asked: bool) -> None:

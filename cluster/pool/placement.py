@@ -22,6 +22,7 @@ def eligible(hosts: Iterable[HostReport], version: Version) -> list[HostReport]:
 
 def free_slots(hosts: Collection[HostReport], others: Collection[Job], version: Version) -> int:
     """A topology that is being changed holds the slots of its larger version, since either may stay."""
+    others = [job for job in others if not job.version.is_service]
     used = slots_in_use(others)
     unused = sum(max(host.slots - used[host.id], 0) for host in eligible(hosts, version))
     promised = sum(max((it.worker_count for it in job.versions), default=0) for job in others)

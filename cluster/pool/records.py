@@ -5,13 +5,9 @@ from collections.abc import Collection, Sequence
 import msgspec
 
 from cluster.pool.job import FORMAT, Job, Positions
-from topology.api.errors import BadSetting
+from cluster.project.plans import require_format
 from topology.store import jobs, records
 from topology.store.database import Database
-
-
-class _AnyJob(msgspec.Struct):
-    format: int
 
 
 class Records:
@@ -22,11 +18,7 @@ class Records:
         with self._database.transaction(writes=False) as sql:
             bodies = {name: records.get(sql, "job", name) or b"" for name in records.names(sql, "job")}
         for name, body in bodies.items():
-            if (found := msgspec.json.decode(body, type=_AnyJob).format) > FORMAT:
-                raise BadSetting(
-                    f"The record of {name!r} has format {found}, and this release of Topology knows up "
-                    f"to {FORMAT}. Upgrade topology-streams here."
-                )
+            require_format(repr(name), body, FORMAT)
         return {name: msgspec.json.decode(body, type=Job) for name, body in bodies.items()}
 
     def save(self, job: Job, effects: Sequence[Positions]) -> None:

@@ -9,6 +9,7 @@ from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse
 
 from cluster.pool.operations import Conflict, NotFound, Operations
+from cluster.services.runner import Runner
 from cluster.web.gate import Gate
 from cluster.web.routes import host_routes, topology_routes
 from topology.api.errors import BadSetting, GraphError, Unavailable
@@ -26,7 +27,7 @@ _STATUSES = {
 _THREADS = 1000
 
 
-def make_app(pool: Operations, token: str, state_is_shared: bool) -> Gate:
+def make_app(pool: Operations, runner: Runner, token: str, state_is_shared: bool) -> Gate:
     app = FastAPI(
         title="Topology",
         docs_url=None,

@@ -22,7 +22,7 @@ async def _body(request: Request) -> bytes:
 Body = Annotated[bytes, Depends(_body)]
 
 
-def _json(content: Any) -> Response:
+def json_reply(content: Any) -> Response:
     return Response(msgspec.json.encode(content), media_type="application/json")
 
 
@@ -31,62 +31,64 @@ def topology_routes(pool: Operations) -> APIRouter:
 
     @router.get("")
     def list_topologies() -> Response:
-        return _json(pool.views())
+        return json_reply(pool.views())
 
     @router.post("")
     def submit(body: Body) -> Response:
         job, notices = pool.submit(msgspec.json.decode(body, type=Submission))
-        return _json({"name": job.name, "notices": notices, "has_fallback": bool(job.fallback)})
+        return json_reply({"name": job.name, "notices": notices, "has_fallback": bool(job.fallback)})
 
     @router.get("/{name}")
     def status(name: str) -> Response:
-        return _json(pool.view(name))
+        return json_reply(pool.view(name))
 
     @router.post("/{name}/activate")
     def activate(name: str) -> Response:
-        return _json({"state": state_of(pool.set_active(name, True))})
+        return json_reply({"state": state_of(pool.set_active(name, True))})
 
     @router.post("/{name}/deactivate")
     def deactivate(name: str) -> Response:
-        return _json({"state": state_of(pool.set_active(name, False))})
+        return json_reply({"state": state_of(pool.set_active(name, False))})
 
     @router.post("/{name}/rebalance")
     def rebalance(name: str, body: Body) -> Response:
-        return _json({"state": state_of(pool.rebalance(name, msgspec.json.decode(body, type=Rebalance)))})
+        return json_reply(
+            {"state": state_of(pool.rebalance(name, msgspec.json.decode(body, type=Rebalance)))}
+        )
 
     @router.post("/{name}/kill")
     def kill(name: str, wait: Seconds = DRAIN_SECONDS) -> Response:
-        return _json({"state": state_of(pool.kill(name, wait))})
+        return json_reply({"state": state_of(pool.kill(name, wait))})
 
     @router.post("/{name}/workers/{index}/disturb")
     def disturb(name: str, index: int, pause: Annotated[float | None, Query(ge=0)] = None) -> Response:
         pool.disturb(name, index, pause)
-        return _json({})
+        return json_reply({})
 
     @router.get("/{name}/logs")
     def logs(name: str, cursor: Count = 0, tail: Count = 0) -> Response:
         logbook, name = pool.coordinator.logbook, pool.job(name).name
-        return _json((logbook.tail(name, tail) if tail else logbook.read(name, cursor))._asdict())
+        return json_reply((logbook.tail(name, tail) if tail else logbook.read(name, cursor))._asdict())
 
     @router.get("/{name}/tap")
     def tap(name: str, component: str, cursor: int | None = None) -> Response:
         samples, cursor = pool.tap(name, component, cursor)
-        return _json({"samples": samples, "cursor": cursor, "state": state_of(pool.job(name))})
+        return json_reply({"samples": samples, "cursor": cursor, "state": state_of(pool.job(name))})
 
     @router.get("/{name}/dead-letters")
     def dead_letters(
         name: str, skip: Count = 0, limit: Annotated[int, Query(ge=0, le=10_000)] = 1000
     ) -> Response:
         letters = pool.dead_letters(name).read(skip=skip, limit=limit)
-        return _json([displayable(msgspec.structs.asdict(letter)) for letter in letters])
+        return json_reply([displayable(msgspec.structs.asdict(letter)) for letter in letters])
 
     @router.post("/{name}/dead-letters/replay")
     def replay(name: str) -> Response:
-        return _json({"count": pool.replay_dead_letters(name), "state": state_of(pool.job(name))})
+        return json_reply({"count": pool.replay_dead_letters(name), "state": state_of(pool.job(name))})
 
     @router.post("/{name}/dead-letters/purge")
     def purge(name: str) -> Response:
-        return _json({"count": pool.dead_letters(name).purge()})
+        return json_reply({"count": pool.dead_letters(name).purge()})
 
     return router
 
@@ -97,7 +99,9 @@ def host_routes(pool: Operations, state_is_shared: bool) -> APIRouter:
     @router.get("/hosts")
     def list_hosts() -> Response:
         hosts = [host for host in pool.coordinator.live_hosts.values() if not host.leaving]
-        return _json([{"name": it.name, "slots": it.slots, "workers": len(it.sightings)} for it in hosts])
+        return json_reply(
+            [{"name": it.name, "slots": it.slots, "workers": len(it.sightings)} for it in hosts]
+        )
 
     @router.post("/hosts")
     def report(body: Body) -> Response:
@@ -108,11 +112,11 @@ def host_routes(pool: Operations, state_is_shared: bool) -> APIRouter:
                 "For several hosts, start it with: topology pool --state postgresql://USER@HOST/DATABASE"
             )
         pool.coordinator.hear(report)
-        return _json({})
+        return json_reply({})
 
     @router.get("/hosts/{id}/orders")
     def orders(id: str, unless: str = "", wait: Annotated[float, Query(ge=0, le=10)] = 0) -> Response:
-        return _json(pool.coordinator.await_orders(id, unless, wait))
+        return json_reply(pool.coordinator.await_orders(id, unless, wait))
 
     @router.get("/projects/{digest}")
     def project(digest: str) -> Response:

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
 
@@ -13,6 +14,7 @@ from cluster.pool.logbook import Logbook
 from cluster.pool.operations import Operations
 from cluster.pool.own_host import OwnHost
 from cluster.pool.records import Records
+from cluster.services.runner import Runner
 from cluster.web.app import make_app
 from cluster.web.listeners import serving
 from cluster.web.stopping import on_stop_request
@@ -25,7 +27,13 @@ from topology.store.schema import migrate
 log = logging.getLogger("topology.pool")
 
 
-def serve(slots: int, host: str, port: int | None, state_url: str | None) -> None:
+def serve(
+    slots: int,
+    host: str,
+    port: int | None,
+    state_url: str | None,
+    on_ready: Callable[[], None] = lambda: None,
+) -> None:
     folder = private_folder("pool")
     if state_url and not is_shared(state_url):
         raise BadSetting("--state takes a URL of the form postgresql://USER:PASSWORD@HOST/DATABASE.")
@@ -48,7 +56,7 @@ def serve(slots: int, host: str, port: int | None, state_url: str | None) -> Non
         deciding = stack.enter_context(ThreadPoolExecutor(1, "coordinator")).submit(coordinator.run)
         stack.callback(coordinator.close)
         operations = Operations(coordinator, records, database)
-        app = make_app(operations, token, is_shared(state_url))
+        app = make_app(operations, Runner(operations, database), token, is_shared(state_url))
         url = stack.enter_context(serving(app, host, port, token))
         stack.callback(coordinator.close)  # Again, to end the hosts' long polls before the server stops.
         write_privately(address_file(), url.encode())
@@ -63,6 +71,11 @@ def serve(slots: int, host: str, port: int | None, state_url: str | None) -> Non
                 log.info(
                     "The pool is ready at %s with %d slots. Its token is in %s", url, slots, token_file()
                 )
+                try:
+                    on_ready()
+                except BaseException:
+                    own_host.stop()
+                    raise
             time.sleep(0.2 if is_announced else 0.02)
         log.info("Draining, unless Ctrl-C comes again. What ran here resumes when the pool starts again.")
         stopping = stack.enter_context(ThreadPoolExecutor(1)).submit(own_host.stop)

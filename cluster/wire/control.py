@@ -37,6 +37,8 @@ class Version(Struct, frozen=True, kw_only=True):
     parallelism: dict[str, int] = {}
     environment: dict[str, str] = {}
     """Digests of the variables that the project read where it was submitted."""
+    is_service: bool = False
+    """It has a stored plan for a project, its recipe names one of our modules, and it takes no slots."""
 
     @property
     def task_counts(self) -> dict[str, int]:
@@ -95,6 +97,8 @@ class Assignment(Struct, frozen=True, kw_only=True):
     revivals: int
     """Goes up when dead letters are marked for replay."""
     taps: list[str]
+    settings_version: int = 0
+    """Of a service's plan. The worker reads that from the store, so no password is in the orders."""
 
 
 class Disturbance(Struct, frozen=True):
@@ -143,6 +147,8 @@ class WorkerNews(Struct, kw_only=True):
     fault: Fault | None = None
     samples: list[Sample] = []
     task_by_thread: dict[int, int] = {}
+    settings_version: int = 0
+    details: dict[str, Any] = {}
 
 
 class Sighting(Struct, kw_only=True):
@@ -153,6 +159,10 @@ class Sighting(Struct, kw_only=True):
     peer: Peer | None = None
     report: WorkerReport | None = None
     fault: Fault | None = None
+    settings_version: int = 0
+    """What all its tasks have applied."""
+    details: dict[str, Any] = {}
+    """By task, such as "actions[0]": what a service's component tells of itself."""
     exit_code: int | None = None
     ended_by_host: bool = False
     """Such as for `topology chaos` or after a long pause, which is no crash."""

@@ -1,17 +1,44 @@
-"""Builds a worker's topology from the project's source, and checks that it is the submitted one."""
+"""Builds a worker's topology from a project or a plan, and checks that it is the submitted one."""
 
 import os
+import pkgutil
 import socket
+import time
 from pathlib import Path
 
-from cluster.project import environment
+from cluster.project import environment, plans
 from cluster.project.loading import load
 from cluster.wire.control import Launch
-from topology.api.errors import BadSetting
+from topology.api.errors import BadSetting, Unavailable
 from topology.api.graph import Topology
+from topology.store.database import Database
 
 
-def build(launch: Launch) -> Topology:
+def build(launch: Launch, database: Database) -> Topology:
+    version = launch.assignment.version
+    topology = _from_plan(launch, database) if version.is_service else _from_project(launch)
+    return topology.resized(version.workers, version.parallelism)
+
+
+def _from_plan(launch: Launch, database: Database) -> Topology:
+    assignment, recipe = launch.assignment, launch.assignment.version.recipe
+    environment.remember_secrets()
+    while True:
+        try:
+            arguments = plans.load(database, assignment.topology).arguments
+            break
+        except Unavailable:
+            time.sleep(0.2)
+    topology: Topology = pkgutil.resolve_name(f"{recipe.file}:{recipe.variable}")(arguments)
+    if topology.describe() != assignment.version.graph:
+        raise BadSetting(
+            f"{socket.gethostname()} builds another graph than the pool. "
+            "Install the same release of topology-streams on both."
+        )
+    return topology
+
+
+def _from_project(launch: Launch) -> Topology:
     version = launch.assignment.version
     recipe, project = version.recipe, Path(launch.project_directory)
     (project / version.working_directory).mkdir(parents=True, exist_ok=True)
@@ -30,4 +57,4 @@ def build(launch: Launch) -> Topology:
             f"{recipe.file} built another graph on {socket.gethostname()} than where it was submitted. "
             "If it reads the environment, pass those values with --set KEY=VALUE."
         )
-    return topology.resized(version.workers, version.parallelism)
+    return topology

@@ -17,6 +17,7 @@ from cluster.wire.mesh import Address, Mesh
 from cluster.wire.pipe import Pipe
 from cluster.wire.stacks import Watchdog
 from cluster.worker.building import build
+from cluster.worker.settings import Settings
 from cluster.worker.tap import Tap
 from cluster.worker.witness import FileWitness
 from topology.api.errors import Unavailable
@@ -40,10 +41,11 @@ class WorkerProcess:
         self._launch = launch
         self._pipe = pipe
         self._assignment = assignment = launch.assignment
-        topology = build(launch)
+        database = open_database(launch.state_url)
+        topology = build(launch, database)
         self._mesh = Mesh(launch.secret_key, launch.listen)
         self._tap = Tap(topology.name)
-        scope = Scope(open_database(launch.state_url), topology.name, assignment.life)
+        scope = Scope(database, topology.name, assignment.life)
         witness = FileWitness(topology, scope, assignment.run, Path(launch.scratch_directory))
         with suppress(Unavailable):  # The flow need not wait for the store over this.
             witness.testify()
@@ -56,6 +58,9 @@ class WorkerProcess:
             launch_directory=Path(assignment.version.launch_directory),
             shipped_directory=Path(launch.project_directory),
         )
+        self._settings = Settings(self._worker, scope)
+        self._applied = 0
+        self._held: Assignment | None = None
         self._worker.observers.append(self._tap.observe)
         # Other threads and signal handlers ring it, to wake the main loop.
         self._bell, self._bell_pull = socket.socketpair()
@@ -92,16 +97,26 @@ class WorkerProcess:
                     poller.unregister(self._pipe.fileno())
                     self._terminated = True
                 report_at = 0.0
+            elif self._held and time.monotonic() >= report_at:
+                self._follow(self._held)
             for frame in self._mesh.frames():
                 self._worker.receive(frame)
             if self._bell.fileno() in ready:
                 self._bell.recv(4096)
                 report_at = 0.0
             if time.monotonic() >= report_at:
-                report_at = time.monotonic() + (0.05 if self._terminated else _REPORT_SECONDS)
                 self._report()
+                report_at = time.monotonic() + self._seconds_to_next_report()
+
+    def _seconds_to_next_report(self) -> float:
+        is_awaited = self._applied < self._assignment.settings_version
+        return 0.01 if is_awaited else 0.05 if self._terminated else _REPORT_SECONDS
 
     def _follow(self, assignment: Assignment) -> None:
+        # Settings first, so that neither a new worker nor a spout that wakes passes a tuple under old ones.
+        self._held = None if self._settings.catch_up(assignment.settings_version) else assignment
+        if self._held:
+            return
         if assignment.peers and assignment.epoch > self._epoch:
             peers = enumerate(assignment.peers)
             self._mesh.connect({index: self._address(it) for index, it in peers if index != assignment.index})
@@ -143,7 +158,10 @@ class WorkerProcess:
         for index, (_, host, port) in self._mesh.unreachable().items():
             report.tasks[0].outage = report.tasks[0].outage or f"cannot reach worker {index} at {host}:{port}"
         names = {name: task for task, name in enumerate(self._assignment.version.tasks)}
+        self._applied = self._settings.applied(report)
         news = WorkerNews(
+            settings_version=self._applied,
+            details=self._settings.details(),
             port=self._mesh.port,
             report=report,
             fault=report.fault,

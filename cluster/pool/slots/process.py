@@ -113,6 +113,7 @@ class ProcessSlot:
                 news, before = self._pipe.receive(WorkerNews), _milestones(sighting)
                 sighting.peer = Peer(sighting.life, self._listen, news.port) if news.port else sighting.peer
                 sighting.report, sighting.fault = news.report or sighting.report, news.fault
+                sighting.details, sighting.settings_version = news.details, news.settings_version
                 self._task_by_thread = news.task_by_thread
                 self._on_samples(news.samples)
                 if _milestones(sighting) != before:
@@ -154,7 +155,8 @@ class ProcessSlot:
 
 def _milestones(sighting: Sighting) -> object:
     report = sighting.report
-    return sighting.peer, sighting.fault, report and (report.epoch, report.started, report.drained)
+    progress = report and (report.epoch, report.started, report.drained)
+    return sighting.peer, sighting.fault, sighting.settings_version, progress
 
 
 def _environment() -> dict[str, str]:

@@ -103,7 +103,7 @@ class Rack:
         project = self._folder / assignment.topology / "project"
         (scratch := project.with_name(f"worker-{assignment.index}")).mkdir(parents=True, exist_ok=True)
         fetch = partial(client.request, "GET", ("projects", digest), {}, None, _FETCH_SECONDS)
-        for note in workspace.update(project, digest, fetch):
+        for note in [] if assignment.version.is_service else workspace.update(project, digest, fetch):
             on_line(f"WARNING host: {note}")
         return Launch(
             assignment=assignment,

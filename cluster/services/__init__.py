@@ -1,0 +1,1 @@
+"""Definitions that users post to a pool, turned into topologies that change while they run."""

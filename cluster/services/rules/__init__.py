@@ -1,0 +1,1 @@
+"""Streams and rules as eKuiper defines them. Each stream with a rule runs as one topology."""

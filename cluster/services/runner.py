@@ -1,0 +1,167 @@
+"""Has the pool run a service's topologies, and changes them while they run.
+
+A plan goes to the store first. The coordinator then passes on only its version, and each worker reads it.
+"""
+
+import os
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import msgspec
+
+from cluster.pool import lifecycle, placement
+from cluster.pool.job import Job, Phase
+from cluster.pool.operations import Conflict, Operations
+from cluster.pool.views import TopologyView, state_of
+from cluster.project import plans
+from cluster.services.definitions import Definitions
+from cluster.wire.control import DRAIN_SECONDS, Recipe, Version
+from topology.api.errors import Unavailable
+from topology.api.graph import Topology
+from topology.api.reports import TaskReport
+from topology.store import jobs
+from topology.store.database import Database
+
+T = TypeVar("T")
+
+PATIENCE_SECONDS = DRAIN_SECONDS + 15
+
+
+@dataclass(frozen=True)
+class Plan:
+    build: Callable[[Any], Topology]
+    """A module's own function, which each worker imports and calls with `arguments`."""
+    arguments: Any
+    """JSON data. A change drains and restarts the topology."""
+    settings: Mapping[str, Any]
+    """JSON data for the `reconfigure` of some components. They get it at each start and each change."""
+    active: bool = True
+
+
+class Runner:
+    def __init__(self, pool: Operations, database: Database) -> None:
+        self.database = database
+        self._pool = pool
+        self._coordinator = pool.coordinator
+
+    def definitions(self, kind: str, type: type[T], format: int) -> Definitions[T]:
+        return Definitions(self.database, kind, type, format)
+
+    def apply(self, plan: Plan, restart: bool = False) -> None:
+        """Does nothing that is already so. A topology that is absent or has failed is started."""
+        topology = plan.build(plan.arguments)
+        with self._coordinator.deciding:
+            self.require_free(topology.name)
+            old = self._coordinator.jobs.get(topology.name)
+            is_live = old is not None and not old.phase.is_over
+            stored = self._store(topology.name, plan, old)
+            version = _version_of(plan, topology, stored, old)
+
+            def edit(job: Job) -> None:
+                job.active, job.settings_version = plan.active, stored.version
+                if restart or not is_live or job.outcome is Phase.KILLED or version != _latest(job):
+                    lifecycle.change(job, version, time.time())
+                    job.fallback = None  # The plan of the earlier version is gone.
+
+            new = None if is_live else Job(name=topology.name, version=version)
+            self._coordinator.update(topology.name, edit, new)
+
+    def require_free(self, name: str) -> None:
+        job = self._coordinator.jobs.get(name)
+        if job and not job.version.is_service and not job.phase.is_over:
+            raise Conflict(f"A submitted topology has the name {name!r}, which this needs. Kill it first.")
+
+    def remove(self, name: str) -> None:
+        """Drains and stops it, and forgets its positions and state. Dead letters stay."""
+        with self._coordinator.deciding:
+            if not (job := self._job(name)):
+                return
+            if job.phase is not Phase.KILLED:
+                self._coordinator.update(name, lambda job: lifecycle.kill(job, time.time()))
+        if not self._coordinator.await_change(lambda: self._pool.job(name).phase.is_over, PATIENCE_SECONDS):
+            raise Unavailable(f"Topology {name!r} has yet to stop. Try again.")
+        with self.database.transaction() as sql:
+            jobs.forget(sql, name)
+        plans.delete(self.database, name)
+
+    def await_applied(self, name: str) -> str | None:
+        """Waits until messages published from now on will meet the plan. Or else returns why they may not."""
+        wanted = job.settings_version if (job := self._job(name)) else 0
+        self._coordinator.await_change(
+            lambda: self.is_applied(name, wanted) or bool(self.trouble(name)), PATIENCE_SECONDS
+        )
+        if self.is_applied(name, wanted):
+            return None
+        return self.trouble(name) or f"it was not ready within {PATIENCE_SECONDS:g} s"
+
+    def is_applied(self, name: str, settings_version: int = 0) -> bool:
+        """Whether it runs, with these settings or later ones."""
+        if not (job := self._job(name)) or job.phase is not Phase.RUNNING:
+            return False
+        sightings = [self._coordinator.sightings.get(member.life) for member in job.members]
+        return all(
+            it and it.report and it.report.started and it.settings_version >= settings_version
+            for it in sightings
+        )
+
+    def trouble(self, name: str) -> str | None:
+        """What keeps it from starting or from going on."""
+        if not (job := self._job(name)):
+            return "it has not been started"
+        if job.phase.is_over:
+            return job.fault.message if job.fault else f"it is {state_of(job)}"
+        hosts = self._coordinator.live_hosts.values()
+        if not placement.eligible(hosts, job.version) and not self._coordinator.is_new:
+            return "the pool has no host to run it on. Add one with `topology worker`."
+        problems = self._pool.glance(job).problems if job.phase in (Phase.STARTING, Phase.RUNNING) else []
+        return next((it for it in problems if it.startswith(("outage", "crash loop"))), None)
+
+    def view(self, name: str) -> TopologyView | None:
+        return self._pool.glance(job) if (job := self._job(name)) else None
+
+    def reports(self, name: str) -> list[TaskReport]:
+        return lifecycle.task_reports(job, self._coordinator.sightings) if (job := self._job(name)) else []
+
+    def details(self, name: str) -> dict[str, Any]:
+        """By task, such as "actions[0]": its component's latest `details()`, in this life of its worker."""
+        sightings, job = self._coordinator.sightings, self._job(name)
+        found = [sightings[it.life] for it in job.members if it.life in sightings] if job else []
+        return {task: details for sighting in found for task, details in sighting.details.items()}
+
+    def _job(self, name: str) -> Job | None:
+        job = self._coordinator.jobs.get(name)
+        return job if job and job.version.is_service else None
+
+    def _store(self, name: str, plan: Plan, job: Job | None) -> plans.StoredPlan:
+        old = plans.load(self.database, name)
+        # As they will be read back, or a tuple would always differ from its list.
+        arguments, settings = msgspec.json.decode(msgspec.json.encode([plan.arguments, dict(plan.settings)]))
+        is_same_build = old.version and arguments == old.arguments
+        if is_same_build and settings == old.settings and job and job.active == plan.active:
+            return old
+        version = max(old.version, job.settings_version if job else 0) + 1
+        built_at = old.built_at if is_same_build else version
+        new = plans.StoredPlan(version=version, built_at=built_at, arguments=arguments, settings=settings)
+        plans.save(self.database, name, new)
+        return new
+
+
+def _latest(job: Job) -> Version:
+    return job.successor or job.version
+
+
+def _version_of(plan: Plan, topology: Topology, stored: plans.StoredPlan, old: Job | None) -> Version:
+    """It keeps the sizes that a rebalance gave."""
+    earlier = _latest(old) if old and old.version.is_service and old.phase is not Phase.KILLED else None
+    counts = earlier.parallelism if earlier else {}
+    return Version(
+        project=f"plan {stored.built_at}",
+        recipe=Recipe(file=plan.build.__module__, variable=plan.build.__name__),
+        graph=topology.describe(),
+        launch_directory=earlier.launch_directory if earlier else os.getcwd(),
+        workers=earlier.workers if earlier else None,
+        parallelism={name: count for name, count in counts.items() if name in topology.nodes},
+        is_service=True,
+    )
