@@ -9,7 +9,7 @@ import pytest
 from bolts import ParseJson, SqlInsert
 from spouts import AmqpSpout
 from spouts.amqp import deliveries, window
-from tests.amqp.jobs import await_count, calling, chain, holding, numbered, patient_batches, source
+from tests.support.jobs import await_count, calling, chain, holding, numbered, patient_batches, source
 from tests.support.waiting import wait_until
 
 

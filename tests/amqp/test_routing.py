@@ -7,7 +7,7 @@ import pika
 import pytest
 
 from spouts import AmqpSpout
-from tests.amqp.jobs import await_consumer, await_count, calling, chain, numbered, source
+from tests.support.jobs import await_consumer, await_count, calling, chain, numbered, source
 from tests.support.rabbitmq import new_name
 from tests.support.waiting import wait_until
 

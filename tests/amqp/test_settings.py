@@ -11,7 +11,7 @@ import pytest
 
 from bolts import AmqpPublish
 from spouts import AmqpSpout
-from tests.amqp.jobs import await_count, calling, chain
+from tests.support.jobs import await_count, calling, chain
 from tests.support.rabbitmq import PASSWORD, new_name
 from tests.support.waiting import wait_until
 from topology import GraphError, TopologyFailed

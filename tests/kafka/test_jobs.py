@@ -11,38 +11,11 @@ from contextlib import closing
 import pytest
 
 from bolts import Map, ParseJson, SqlInsert
-from local_cluster import LocalCluster
 from spouts.kafka import KafkaSpout
+from tests.support.jobs import calling, chain, source
 from tests.support.kafka import KafkaBroker
 from tests.support.waiting import wait_until
-from topology import Bolt, Config, Guarantee, TopologyBuilder
-
-
-def job_of(spout, *bolts, parallelism=1, **config):
-    builder = TopologyBuilder("job", Config(**config))
-    builder.set_spout(upstream := "source", spout, parallelism)
-    for number, bolt in enumerate(bolts):
-        builder.set_bolt(f"step{number}", bolt).shuffle_grouping(upstream)
-        upstream = f"step{number}"
-    return builder.create_topology()
-
-
-def calling(function):
-    class Call(Bolt):
-        def execute(self, tup):
-            function(tup)
-
-    return Call()
-
-
-def source(job):
-    return job.status().components["source"]
-
-
-@pytest.fixture
-def cluster():
-    with LocalCluster() as cluster:
-        yield cluster
+from topology import Guarantee
 
 
 @pytest.fixture
@@ -68,7 +41,7 @@ class Flaky:
 def test_only_failed_records_come_again(kafka, topic, spout, cluster, committed):
     kafka.produce(topic, [b"x"] * 10)
     flaky = Flaky(0, 2, 3, 5)
-    job = cluster.submit(job_of(spout(), calling(flaky.store)))
+    job = cluster.submit(chain(spout(), calling(flaky.store)))
     committed(10)
     assert sorted(flaky.stored) == list(range(10))
     assert source(job).counters.replayed == 4
@@ -76,7 +49,7 @@ def test_only_failed_records_come_again(kafka, topic, spout, cluster, committed)
 
 def test_a_failure_and_a_restart_midway_lose_nothing(kafka, topic, spout, cluster, committed):
     flaky = Flaky(5)
-    topology = job_of(spout(), calling(flaky.store))
+    topology = chain(spout(), calling(flaky.store))
     kafka.produce(topic, [b"x"] * 50)
     job = cluster.submit(topology)
     wait_until(lambda: 49 in flaky.stored)
@@ -96,7 +69,7 @@ def test_a_failed_record_is_replayed_although_it_has_left_the_log(kafka, topic, 
         flaky.store(tup)
 
     kafka.produce(topic, [b"x"] * 10)
-    cluster.submit(job_of(spout(), calling(delete_then_store)))
+    cluster.submit(chain(spout(), calling(delete_then_store)))
     committed(10)
     kafka.produce(topic, [b"x"])
     committed(11)
@@ -111,7 +84,7 @@ def test_a_failure_at_the_pending_limit_does_not_stall_the_commit(kafka, topic, 
         flaky.store(tup)
 
     kafka.produce(topic, [b"x"] * 1000)
-    cluster.submit(job_of(spout(), calling(store_slowly), max_pending=100))
+    cluster.submit(chain(spout(), calling(store_slowly), max_pending=100))
     committed(1000)
     assert sorted(flaky.stored) == list(range(1000))
 
@@ -128,7 +101,7 @@ def test_bad_records_become_dead_letters_and_the_rest_are_stored(
     with closing(sqlite3.connect(tmp_path / "db")) as database:
         database.execute("CREATE TABLE numbers (n INTEGER CHECK (n != 300))")
         sink = SqlInsert(f"sqlite:///{tmp_path / 'db'}", "numbers")
-        job = cluster.submit(job_of(spout(), ParseJson({"n": int}), Map(convert, outputs=["n"]), sink))
+        job = cluster.submit(chain(spout(), ParseJson({"n": int}), Map(convert, outputs=["n"]), sink))
         committed(1001)
         stored = [n for (n,) in database.execute("SELECT n FROM numbers ORDER BY n")]
     assert stored == sorted(set(range(1000)) - {100, 200, 300})
@@ -146,7 +119,7 @@ def test_at_most_once_commits_before_it_emits_and_never_replays(kafka, topic, gr
         flaky.store(tup)
 
     kafka.produce(topic, [b"x"] * 3)
-    job = cluster.submit(job_of(spout(), calling(look_then_store), guarantee=Guarantee.AT_MOST_ONCE))
+    job = cluster.submit(chain(spout(), calling(look_then_store), guarantee=Guarantee.AT_MOST_ONCE))
     wait_until(lambda: 2 in flaky.stored)
     job.kill()
     assert flaky.stored == [0, 2]
@@ -158,7 +131,7 @@ def test_a_paused_job_shows_its_lag_and_a_long_commit_period_ends_with_a_commit(
 ):
     flaky = Flaky()
     kafka.produce(topic, [b"x"] * 5)
-    job = cluster.submit(job_of(spout(commit_seconds=3600), calling(flaky.store)))
+    job = cluster.submit(chain(spout(commit_seconds=3600), calling(flaky.store)))
     wait_until(lambda: source(job).counters.acked == 5)
     assert kafka.committed(group, topic) == [None]
     job.deactivate()
@@ -173,8 +146,8 @@ def test_a_paused_job_shows_its_lag_and_a_long_commit_period_ends_with_a_commit(
 
 
 def test_a_missing_topic_shows_in_status(topic, spout, cluster):
-    job = cluster.submit(job_of(spout(topic + "s"), calling(print)))
-    assert f"Did you mean '{topic}'?" in wait_until(lambda: source(job).outage)
+    job = cluster.submit(chain(spout(topic + "s"), calling(print)))
+    wait_until(lambda: f"Did you mean '{topic}'?" in (source(job).outage or ""), job.status)
 
 
 def test_a_broker_that_is_down_shows_in_status_and_every_partition_resumes(cluster, caplog):
@@ -183,7 +156,7 @@ def test_a_broker_that_is_down_shows_in_status_and_every_partition_resumes(clust
         topic = kafka.create_topic(partitions=4)
         kafka.stop()
         count = calling(lambda tup: seen.update([(tup.partition, tup.offset)]))
-        job = cluster.submit(job_of(KafkaSpout(kafka.servers, topic, "group"), count, parallelism=2))
+        job = cluster.submit(chain(KafkaSpout(kafka.servers, topic, "group"), count, parallelism=2))
         for outages in (1, 2):  # Down when the job starts, and down again while it runs.
             wait_until(lambda: f"Kafka at {kafka.servers}" in (source(job).outage or ""), "the outage")
             kafka.start()

@@ -5,17 +5,16 @@ import shutil
 import signal
 import socket
 import subprocess
-import tempfile
 import threading
 import time
 from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
 from paho.mqtt.client import Client, MQTTv5
 from paho.mqtt.enums import CallbackAPIVersion
 
-from tests.support.waiting import free_port, wait_until
+from tests.support.servers import Server
+from tests.support.waiting import free_port
 
 
 def _program(name):
@@ -25,7 +24,7 @@ def _program(name):
     return found
 
 
-class Mosquitto:
+class Mosquitto(Server):
     """`with Mosquitto(*lines):` has the default settings, but for these lines of mosquitto.conf.
 
     They follow the first listener, at `port`. With `passwords`, nobody else may connect.
@@ -35,46 +34,14 @@ class Mosquitto:
         self.port = free_port()
         self._program = _program("mosquitto")
         self._login = next(iter((passwords or {}).items()), None)
-        self._home = home = Path(tempfile.mkdtemp(prefix="mosquitto-"))
+        super().__init__("mosquitto")
+        home = self.home
         access = f"password_file {home / 'passwords'}" if passwords else "allow_anonymous true"
         if passwords:
             (home / "passwords").write_text("".join(f"{user}:{it}\n" for user, it in passwords.items()))
             subprocess.run([_program("mosquitto_passwd"), "-U", home / "passwords"], check=True)
         own = [f"user {getpass.getuser()}", f"persistence_location {home}/", access]
         (home / "conf").write_text("\n".join([*own, f"listener {self.port} 127.0.0.1", *lines, ""]))
-
-    def __enter__(self):
-        self.start()
-        return self
-
-    def __exit__(self, *_):
-        self.stop()
-        shutil.rmtree(self._home)
-
-    def start(self):
-        with (self._home / "log").open("a") as log:
-            self.process = subprocess.Popen(
-                [self._program, "-c", self._home / "conf"], stdout=log, stderr=log
-            )
-        wait_until(self._answers, lambda: self.log)
-
-    def stop(self):
-        """With persistence on, it saves its sessions first."""
-        self.process.send_signal(signal.SIGCONT)
-        self.process.terminate()
-        self.process.wait()
-
-    @contextmanager
-    def stopped(self):
-        self.stop()
-        try:
-            yield
-        finally:
-            self.start()
-
-    @property
-    def log(self):
-        return (self._home / "log").read_text()
 
     def url(self, version="5"):
         return f"mqtt://127.0.0.1:{self.port}" + "?version=3.1.1" * (version != "5")
@@ -140,8 +107,15 @@ class Mosquitto:
             assert subscribed.wait(30), self.log
             yield messages
 
+    def _launch(self):
+        return self._spawn(self._program, "-c", self.home / "conf")
+
+    def _end(self):
+        """With persistence on, it saves its sessions first."""
+        self.process.send_signal(signal.SIGCONT)
+        self.process.terminate()
+
     def _answers(self):
-        assert self.process.poll() is None, self.log
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
 

@@ -3,17 +3,15 @@
 import os
 import shutil
 import signal
-import subprocess
-import tempfile
 import uuid
-from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
 import pytest
 import trustme
 
-from tests.support.waiting import free_port, wait_until
+from tests.support.servers import Server
+from tests.support.waiting import free_port
 
 
 def _binaries():
@@ -23,7 +21,7 @@ def _binaries():
     return Path(found).parent
 
 
-class Postgres:
+class Postgres(Server):
     """`with Postgres() as postgres:` gives a running server, and removes it and its data afterwards."""
 
     user, password = "pool", "s3cret-of-the-test-database"
@@ -31,8 +29,8 @@ class Postgres:
     def __init__(self, host="127.0.0.1", tls=True):
         self.host, self.port = host, free_port()
         self._binaries = _binaries()
-        self._process = None
-        self._home = home = Path(tempfile.mkdtemp(prefix="postgres-"))
+        super().__init__("postgres")
+        home = self.home
         self._owner = "nobody" if os.geteuid() == 0 else None  # It refuses to run as root.
         self._settings = {
             "listen_addresses": host,
@@ -49,33 +47,8 @@ class Postgres:
         (home / "pem").chmod(0o600)
         for path in (home, *home.iterdir()) if self._owner else ():
             shutil.chown(path, self._owner)
-        initdb = self._spawn("initdb", "--no-sync", "-E", "UTF8", "-U", self.user, "--pwfile", "password")
-        assert initdb.wait() == 0, self._log()
-
-    def __enter__(self):
-        self.start()
-        return self
-
-    def __exit__(self, *_):
-        self.stop()
-        shutil.rmtree(self._home)
-
-    def start(self):
-        self._process = self._spawn("postgres", *(f"--{key}={it}" for key, it in self._settings.items()))
-        wait_until(self._answers, self._log)
-
-    def stop(self):
-        """As a crash would."""
-        self._process.send_signal(signal.SIGQUIT)
-        self._process.wait()
-
-    @contextmanager
-    def stopped(self):
-        self.stop()
-        try:
-            yield
-        finally:
-            self.start()
+        initdb = self._run("initdb", "--no-sync", "-E", "UTF8", "-U", self.user, "--pwfile", "password")
+        assert initdb.wait() == 0, self.log
 
     def url(self, database="postgres"):
         return f"postgresql://{self.user}:{self.password}@{self.host}:{self.port}/{database}"
@@ -89,16 +62,18 @@ class Postgres:
         with psycopg.connect(self.url(), autocommit=True) as connection:
             connection.execute(statement)
 
-    def _spawn(self, program, *arguments):
-        with (self._home / "log").open("a") as log:
-            command = [self._binaries / program, "-D", "data", *arguments]
-            return subprocess.Popen(command, cwd=self._home, user=self._owner, stdout=log, stderr=log, env={})
+    def _launch(self):
+        return self._run("postgres", *(f"--{key}={it}" for key, it in self._settings.items()))
 
-    def _log(self):
-        return (self._home / "log").read_text()
+    def _end(self):
+        """As a crash would."""
+        self.process.send_signal(signal.SIGQUIT)
+
+    def _run(self, program, *arguments):
+        command = [self._binaries / program, "-D", "data", *arguments]
+        return self._spawn(*command, cwd=self.home, user=self._owner, env={})
 
     def _answers(self):
-        assert self._process.poll() is None, self._log()
         try:
             self.execute("SELECT 1")
         except psycopg.OperationalError:

@@ -1,12 +1,21 @@
-"""Small topologies for these tests."""
+"""Small topologies for the tests of connectors."""
 
+import pytest
+
+from local_cluster import LocalCluster
 from tests.support.waiting import wait_until
 from topology import BatchBolt, Bolt, Config, TopologyBuilder
 
 
-def chain(spout, *bolts, **config):
+@pytest.fixture
+def cluster():
+    with LocalCluster() as cluster:
+        yield cluster
+
+
+def chain(spout, *bolts, parallelism=1, **config):
     builder = TopologyBuilder("job", Config(**config))
-    builder.set_spout(upstream := "source", spout)
+    builder.set_spout(upstream := "source", spout, parallelism)
     for number, bolt in enumerate(bolts):
         builder.set_bolt(f"step{number}", bolt).shuffle_grouping(upstream)
         upstream = f"step{number}"
