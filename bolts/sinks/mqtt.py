@@ -108,7 +108,7 @@ class MqttPublish(Publisher):
 
     def _publish(self, connection: "Connection", waiting: deque[Message]) -> None:
         window = min(getattr(connection.limits, "ReceiveMaximum", _WINDOW), _WINDOW)
-        ids = cycle(range(1, 1 << 16))
+        ids = cycle(range(1, packets.LAST_ID + 1))
         flying: dict[int, Message] = {}
         deadline = time.monotonic() + _RECEIPT_SECONDS
         while waiting or flying:

@@ -9,7 +9,9 @@ import numpy as np
 
 from spouts.amqp.binding import Binding
 from spouts.amqp.consumer import Consumer
-from spouts.amqp.deliveries import FIELDS, Deliveries
+from spouts.amqp.deliveries import FIELDS, Deliveries, Taken
+from spouts.amqp.names import Names
+from spouts.amqp.register import Register
 from spouts.amqp.window import LARGEST
 from topology.api.components import Spout
 from topology.api.config import Guarantee, require_count
@@ -66,6 +68,7 @@ class AmqpSpout(Spout):
     def open(self, context: Context) -> None:
         self._context = context
         self._run = uuid4().hex[:8]
+        self._names = Names(Register(context))
         if context.dry_run:
             self._sample = self._read_sample()
         else:
@@ -82,6 +85,7 @@ class AmqpSpout(Spout):
         self.ack_many([id])
 
     def ack_many(self, ids: Sequence[int]) -> None:
+        self._names.acked(int(np.max(ids)))
         if self._consumer and not self._acks_first:
             tags = np.asarray(ids, np.int64) - self._id_base
             self._consumer.ack(tags[tags > 0])
@@ -92,6 +96,9 @@ class AmqpSpout(Spout):
     def position(self, id: int) -> str:
         link, tag = divmod(int(id), _IDS_PER_LINK)
         return f"{self._queue}, delivery {tag} on connection {self._run}-{link}"
+
+    def locate(self, id: int) -> str | None:
+        return self._names.of(int(id))
 
     def tick(self) -> None:
         """Mends the link, also while the spout is paused or the topology has no room."""
@@ -133,7 +140,12 @@ class AmqpSpout(Spout):
                 # Not left to `commit`: if the link breaks now, these may come again, so they must not go.
                 consumer.ack(taken.tags)
                 consumer.confirm_acks()
-            self.emit_columns(taken.columns, taken.tags + self._id_base, contents=taken.contents)
+            self._emit(taken)
+
+    def _emit(self, taken: Taken) -> None:
+        ids = taken.tags + self._id_base
+        self._names.emitted(self._id_base, ids, taken)
+        self.emit_columns(taken.columns, ids, contents=taken.contents)
 
     def _read_sample(self) -> Deliveries | None:
         """None if the queue is empty. The first task reads for all, or each would show the same."""
@@ -156,6 +168,6 @@ class AmqpSpout(Spout):
         if self._sample is None:
             return
         if taken := self._sample.take(self.wanted):
-            self.emit_columns(taken.columns, taken.tags, contents=taken.contents)
+            self._emit(taken)
         else:
             self.finish()

@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,6 +40,21 @@ class Backlog:
     @property
     def is_full(self) -> bool:
         return self.size >= self.limit
+
+    @property
+    def has_untaken(self) -> bool:
+        return bool(self._ready) or self._loaded < self._stop
+
+    def latest(self, count: int) -> Iterator[Row | None]:
+        """The last messages, as far as their pages are still stored. None stands for some that are not."""
+        at = max(self._stop - count, 0)
+        while pages := self._journal.read(self.lane, range(at, self._stop), _MEMORY_BYTES):
+            for start, _, body in pages:
+                rows = msgpack.decode(body)
+                yield from rows if start == at else [None, *rows]
+                at = start + len(rows)
+        if at < self._stop:
+            yield None
 
     def add(self, rows: list[Row]) -> None:
         """They are durable when this returns."""

@@ -8,12 +8,14 @@ from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
 from spouts.mqtt.backlog import Backlog, Row
-from spouts.mqtt.rows import rows_of
+from spouts.mqtt.repeats import Repeats
+from spouts.mqtt.rows import rows_of, topic_of
 from spouts.mqtt.session import Session
 from topology.api.config import Guarantee
 from topology.api.context import Context
 from topology.api.errors import Unavailable
 from topology.connect.mqtt import packets
+from topology.engine.codec import MAX_VALUE_BYTES
 
 if TYPE_CHECKING:
     from topology.connect.mqtt.connection import Connection
@@ -28,7 +30,7 @@ class _Stopped(Exception):
 
 
 class Receiver:
-    def __init__(self, context: Context, session: Session, backlog: Backlog) -> None:
+    def __init__(self, context: Context, session: Session, backlog: Backlog, repeats: Repeats) -> None:
         self.session = session
         self.backlog = backlog
         self.trouble: Exception | None = None
@@ -36,6 +38,9 @@ class Receiver:
         self.has_tried = threading.Event()
         """Set once it is subscribed and has the retained messages, or is in trouble."""
         self.may_prune = False
+        self.oversized = 0
+        self._repeats = repeats
+        self._log = context.log
         self._wake = context.wake
         self._acks_first = context.config.guarantee is Guarantee.AT_MOST_ONCE
         self._unconfirmed: deque[tuple[int, list[Row]]] = deque()
@@ -68,6 +73,7 @@ class Receiver:
     def _receive(self, connection: "Connection") -> None:
         """Returns only when a retiring session has no more to give."""
         self._unconfirmed.clear()
+        self._repeats.expect()
         self._accept(connection, self.session.log_in(connection))
         self._read_until_none(connection, lambda delivery: packets.is_retained(delivery[2]))
         self.session.note_greeted()
@@ -107,13 +113,22 @@ class Receiver:
 
         At most once, the broker has forgotten it before the journal has it, so it can never come again.
         """
-        rows = rows_of(filter(self.session.is_news, deliveries))
+        rows = rows_of(filter(self._fits, filter(self.session.is_news, self._repeats.without(deliveries))))
         if not self._acks_first:
             self._store(connection, rows)
         connection.send(packets.acks([id for *_, id in deliveries if id]))
         if self._acks_first and rows:
             self._unconfirmed.append((connection.ping(), rows))
         self._store_confirmed(connection)
+
+    def _fits(self, delivery: packets.Delivery) -> bool:
+        """One that does not is acked all the same, or it would come first for ever."""
+        if (size := len(delivery[0])) <= MAX_VALUE_BYTES:
+            return True
+        self.oversized += 1
+        report = "Dropped a message of %d bytes on the topic %r, since a field holds up to %d MiB."
+        self._log.error(report, size, topic_of(delivery[1]), MAX_VALUE_BYTES >> 20)
+        return False
 
     def _store_confirmed(self, connection: "Connection") -> None:
         while self._unconfirmed and self._unconfirmed[0][0] <= connection.pongs:
@@ -134,6 +149,7 @@ class Receiver:
                 self._pause(connection, outage)
             else:
                 self._wake()
+                self._repeats.note(rows)
                 return
 
     def _pause(self, connection: "Connection", reason: Unavailable) -> None:

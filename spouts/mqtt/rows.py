@@ -11,17 +11,21 @@ FIELDS = ("value", "topic", "qos", "retained", "timestamp", "properties")
 
 
 def rows_of(deliveries: Iterable[Delivery]) -> list[Row]:
-    """This layout is part of the store's format."""
+    """`FIELDS`, and then the packet's id. This layout is part of the store's format."""
     now = time.time_ns() // 1_000_000
     return [
-        (payload, topic.decode(errors="replace"), qos_of(flags), is_retained(flags), now, properties or None)
-        for payload, topic, flags, properties, _ in deliveries
+        (payload, topic_of(topic), qos_of(flags), is_retained(flags), now, properties or None, id)
+        for payload, topic, flags, properties, id in deliveries
     ]
+
+
+def topic_of(raw: bytes) -> str:
+    return raw.decode(errors="replace")
 
 
 def columns_of(rows: Sequence[Row]) -> list[list[Any]]:
     """One for each of `FIELDS`."""
-    *columns, properties = map(list, zip(*rows, strict=True))
+    *columns, properties, _ = map(list, zip(*rows, strict=True))
     if any(properties):
         from topology.connect.mqtt.properties import decode
 

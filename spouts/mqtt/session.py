@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from spouts.mqtt.rows import topic_of
 from topology.api.context import Context
 from topology.api.errors import Unavailable
 from topology.connect.mqtt import reasons, topics
@@ -104,7 +105,7 @@ class Session:
         if topic in self._retained_topics:
             return False
         self._retained_topics.add(topic)
-        return any(topics.matches(filter, topic.decode(errors="replace")) for filter in self._ungreeted)
+        return any(topics.matches(filter, topic_of(topic)) for filter in self._ungreeted)
 
     def note_greeted(self) -> None:
         if self._ungreeted:

@@ -3,25 +3,28 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
+from itertools import product
 
 import numpy as np
 
 from spouts.mqtt.backlog import Backlog, Row
 from spouts.mqtt.receiver import Receiver
+from spouts.mqtt.repeats import Repeats
 from spouts.mqtt.routes import Filters, checked_filters, checked_streams, expanded, require_reachable, router
 from spouts.mqtt.rows import FIELDS, columns_of
 from spouts.mqtt.session import Note, Plan, Session, notes_of
-from topology.api.components import Contents, Spout
+from topology.api.components import Contents, Places, Spout
 from topology.api.config import require_count
 from topology.api.context import Context
 from topology.api.errors import GraphError, Unavailable
 from topology.api.tuples import DEFAULT_STREAM
 from topology.connect.mqtt.broker import BrokerUrl, require_client_id
 from topology.connect.mqtt.topics import unshared
+from topology.connect.progress import Offsets
 from topology.connect.settings import expand
 
-_LANE_SPAN = 1 << 48
-"""A message's id is its lane times this, plus its number there."""
+_NUMBERS = 1 << 44
+"""A message's id is its track times this, plus its number in the journal."""
 _DRY_JOURNAL_BYTES = 64 << 20
 
 
@@ -69,9 +72,12 @@ class MqttSpout(Spout):
         # A task also takes over the lanes of tasks that a rebalance removed. Theirs are the older messages.
         lanes = sorted((it for it in notes if it % context.task_count == context.task_index), reverse=True)
         self._backlogs = {lane: Backlog(context.journal, lane, limit) for lane in lanes}
+        # Streams are emitted one after the other, so numbers rise only within each.
+        self._tracks = list(product(lanes, self.outputs))
+        repeats = {lane: Repeats(backlog) for lane, backlog in self._backlogs.items()}
         sessions = {lane: Session(context, plan, lane, notes[lane]) for lane in lanes}
         self._receivers = [
-            Receiver(context, session, self._backlogs[lane])
+            Receiver(context, session, self._backlogs[lane], repeats[lane])
             for lane, session in sessions.items()
             if not session.is_retiring or session.note.filters or session.note.broker
         ]
@@ -92,7 +98,7 @@ class MqttSpout(Spout):
         for lane, backlog in self._backlogs.items():
             numbers, rows = backlog.take(self.wanted)
             if rows:
-                self._emit(np.array(numbers) + lane * _LANE_SPAN, rows)
+                self._emit(lane, np.array(numbers), rows)
                 if self._context.dry_run:  # No acks will come.
                     backlog.finish(numbers)
                     backlog.commit()
@@ -102,13 +108,19 @@ class MqttSpout(Spout):
         self.ack_many([id])
 
     def ack_many(self, ids: Sequence[int]) -> None:
-        lanes, numbers = np.divmod(np.asarray(ids), _LANE_SPAN)
-        for lane, backlog in self._backlogs.items():
-            backlog.finish(numbers[lanes == lane].tolist())
+        tracks, numbers = np.divmod(np.asarray(ids), _NUMBERS)
+        for track in np.flatnonzero(np.bincount(tracks)):
+            self._backlogs[self._tracks[track][0]].finish(numbers[tracks == track].tolist())
 
     def position(self, id: int) -> str:
-        lane, number = divmod(int(id), _LANE_SPAN)
-        return f"message {number} of journal {lane}"
+        track, number = divmod(int(id), _NUMBERS)
+        return f"message {number} of journal {self._tracks[track][0]}"
+
+    def locate_many(self, ids: Sequence[int]) -> Places:
+        return Places(list(self.backlogs()), *np.divmod(np.asarray(ids), _NUMBERS))
+
+    def backlogs(self) -> dict[str, bool]:
+        return {f"{lane} {stream}": self._backlogs[lane].has_untaken for lane, stream in self._tracks}
 
     def commit(self) -> None:
         for backlog in self._backlogs.values():
@@ -149,20 +161,22 @@ class MqttSpout(Spout):
             if trouble and not (isinstance(trouble, Unavailable) and may_wait):
                 raise trouble
 
-    def _emit(self, ids: np.ndarray, rows: list[Row]) -> None:
+    def _emit(self, lane: int, numbers: Offsets, rows: list[Row]) -> None:
         places: dict[str, list[int]] = defaultdict(list)
         for at, row in enumerate(rows if self._streams else ()):
             places[self._stream_of(row[1])].append(at)
-        parts = [(stream, ids[ats], [rows[at] for at in ats]) for stream, ats in places.items()]
-        for stream, some_ids, some_rows in parts or [(DEFAULT_STREAM, ids, rows)]:
+        parts = [(stream, numbers[ats], [rows[at] for at in ats]) for stream, ats in places.items()]
+        for stream, some_numbers, some_rows in parts or [(DEFAULT_STREAM, numbers, rows)]:
+            ids = some_numbers + self._tracks.index((lane, stream)) * _NUMBERS
             columns = columns_of(some_rows)
             contents = Contents.SENDABLE if any(columns[-1]) else Contents.SCALARS
-            self.emit_columns(columns, some_ids, stream, contents=contents)
+            self.emit_columns(columns, ids, stream, contents=contents)
 
     def _show_gauges(self) -> None:
         self._context.gauges.update(
             lag=sum(backlog.messages for backlog in self._backlogs.values()),
             journal_bytes=sum(backlog.size for backlog in self._backlogs.values()),
+            oversized=sum(receiver.oversized for receiver in self._receivers),
             lost_sessions=sum(receiver.session.note.losses for receiver in self._receivers),
             possible_gaps=sum(receiver.session.note.gaps for receiver in self._receivers),
         )

@@ -13,7 +13,7 @@ from tests.support.rabbitmq import PASSWORD
 @pytest.fixture
 def source(rabbit, queue):
     def fill(values):
-        rabbit.publish(queue, values)
+        rabbit.publish(queue, values, message_id="the same for all")
         return lambda: AmqpSpout(rabbit.url(), queue)
 
     return fill

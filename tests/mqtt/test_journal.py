@@ -50,6 +50,16 @@ def test_numbers_are_not_used_again_after_the_lane_was_empty(scope):
     assert (journal.extent(0), journal.extent(1), journal.notes()) == ((5, 0, 0), (0, 0, 0), {0: "noted"})
 
 
+def test_the_latest_messages_show_where_pages_are_gone(scope):
+    backlog = Backlog(StoredJournal(scope, "spout"), 0, 1 << 20)
+    for number in range(5):
+        backlog.add([[number]])
+    backlog.take(5)
+    backlog.finish([2, 4])
+    backlog.commit()
+    assert list(backlog.latest(4)) == [[1], None, [3], None]
+
+
 def test_a_reset_and_a_rollback_leave_the_journal_alone(scope):
     journal = StoredJournal(scope, "spout")
     identity = journal.identity()

@@ -30,6 +30,15 @@ def test_payloads_and_metadata_arrive_as_they_were_sent(mosquitto, version):
     assert job.tuples[0].timestamp == pytest.approx(time.time() * 1000, abs=600_000)
 
 
+def test_a_payload_too_large_for_a_field_is_dropped_and_reported(mosquitto, version, monkeypatch, caplog):
+    monkeypatch.setattr("spouts.mqtt.receiver.MAX_VALUE_BYTES", limit := 1 << 20)
+    with reader(MqttSpout(mosquitto.url(version), "a")) as job:
+        mosquitto.publish("a", [bytes(limit), bytes(limit + 1), b"last"])
+        assert list(map(len, job.await_values([b"last"]))) == [limit, 4]
+        job.await_gauge("oversized", 1)
+    assert f"Dropped a message of {limit + 1} bytes on the topic 'a'" in caplog.text
+
+
 def test_properties_come_through_the_journal(mosquitto):
     properties = Properties(PacketTypes.PUBLISH)
     properties.UserProperty = ("id", "7" * 200)

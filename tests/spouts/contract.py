@@ -4,14 +4,16 @@
 Nothing here needs the source to end.
 """
 
-from collections import Counter
+import copy
+from collections import Counter, defaultdict
 
+import numpy as np
 import pytest
 
 from bolts import Filter
 from local_cluster import LocalCluster
 from tests.support.waiting import wait_until
-from topology import BadRecord, Config, Guarantee, TopologyBuilder, Unavailable
+from topology import BadRecord, Bolt, Config, Guarantee, TopologyBuilder, Unavailable
 
 VALUES = [b"message %d" % number for number in range(300)]
 
@@ -63,6 +65,63 @@ def stop_after(count, spout, parallelism=1, dry=False, **config):
 
 def covering(values):
     return lambda seen: set(seen) >= set(values)
+
+
+def altered(spout, **methods):
+    spout = copy.copy(spout)
+    spout.__class__ = type(type(spout).__name__, (type(spout),), methods)
+    return spout
+
+
+def places_of(spout, ids):
+    if (places := spout.locate_many(ids)) is None:
+        return list(map(spout.locate, ids))
+    indexes = np.broadcast_to(places.indexes, len(ids))
+    return [(places.lanes[index], int(number)) for index, number in zip(indexes, places.numbers, strict=True)]
+
+
+def locating(spout, found):
+    """Asks after each emit, as the engine does for state. `found` gets each task, payload and place."""
+
+    def emit_columns(self, columns, ids, *rest, **options):
+        type(spout).emit_columns(self, columns, ids, *rest, **options)
+        places, backlogs = places_of(self, ids), self.backlogs()
+        assert backlogs is None or {lane for lane, _ in places} <= backlogs.keys()
+        found.extend((id(self), *pair) for pair in zip(columns[0], places, strict=True))
+
+    return altered(spout, emit_columns=emit_columns)
+
+
+def forgetful(spout):
+    """As if it crashed before it had passed on a single ack."""
+    return altered(spout, **dict.fromkeys(["ack", "ack_many", "finish"], lambda *_: None))
+
+
+class Count(Bolt):
+    outputs = ["value", "count"]
+
+    def execute(self, tup):
+        self.state[tup.value] = self.state.get(tup.value, 0) + 1
+        self.emit([tup.value, self.state[tup.value]])
+
+
+def count_until(acks, spout, parallelism=1):
+    """Each payload with each count that it reached, once the spout has had that many acks."""
+    counts = set()
+    builder = TopologyBuilder("reading")
+    builder.set_spout("source", spout, parallelism)
+    builder.set_bolt("count", Count(), 2).fields_grouping("source", "value")
+    builder.set_bolt("step", Filter(lambda t: counts.add(tuple(t)))).shuffle_grouping("count")
+    with LocalCluster() as cluster:
+        job = cluster.submit(builder.create_topology())
+
+        def has_enough():
+            job.wait(0)  # Raises if it has broken.
+            return job.status().components["source"].counters.acked >= acks
+
+        wait_until(has_enough, lambda: f"{acks} acks, with {job.status().components}")
+        job.kill()
+    return counts
 
 
 class SpoutContract:
@@ -119,6 +178,24 @@ class SpoutContract:
         make = source(VALUES)
         stop_after(100, make(), dry=True)
         assert run_until(make(), covering(VALUES)) == VALUES
+
+    def test_each_message_has_a_place_of_its_own_and_a_lane_rises_within_one_task(self, source):
+        found, lanes = [], defaultdict(list)
+        run_until(locating(source(VALUES)(), found), covering(VALUES), 3)
+        assert len({place for *_, place in found} - {None}) == len(VALUES)
+        for task, _, place in found:
+            if not isinstance(place, str):
+                lanes[place[0]].append((task, place[1]))
+        for read in lanes.values():
+            assert read == sorted(read) and read[0][0] == read[-1][0]
+
+    @pytest.mark.parametrize(("before", "after"), [(1, 3), (3, 2)])
+    def test_a_message_that_comes_again_has_the_same_place(self, source, before, after):
+        make, found = source(VALUES), []
+        first = stop_after(100, locating(make(), found), before)
+        run_until(locating(make(), found), covering(set(VALUES) - set(first)), after)
+        places = {(value, place) for _, value, place in found}
+        assert len(found) > len(places) == len({place for _, place in places}) == len(VALUES)
 
 
 class BoundedSpoutContract(SpoutContract):

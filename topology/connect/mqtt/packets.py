@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 PING = b"\xc0\x00"
 DISCONNECT = b"\xe0\x00"
 CONNACK_START = 0x20
+LAST_ID = 65_535
 MOST_BYTES = (1 << 28) - 1
 _PUBLISH, _PUBACK, _PINGRESP = 3, 4, 13
 
@@ -61,6 +62,10 @@ def qos_of(flags: int) -> int:
 
 def is_retained(flags: int) -> bool:
     return bool(flags & 1)
+
+
+def is_resent(flags: int) -> bool:
+    return bool(flags & 8)
 
 
 def acks(ids: Sequence[int]) -> bytes:
