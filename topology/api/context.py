@@ -1,7 +1,7 @@
 """What a task is told about its place in the topology."""
 
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from logging import Logger
 from pathlib import Path
@@ -62,11 +62,17 @@ class Journal(Protocol):
     def append(self, lane: int, numbers: range, body: bytes) -> None:
         """Adds a page. It replaces one with the same start, which a call that raised may have left."""
 
+    def append_many(self, pages: Iterable[tuple[int, range, bytes]]) -> None:
+        """`append` for each of these, in one commit."""
+
     def read(self, lane: int, numbers: range, size: int) -> list[Page]:
         """The first pages that start within `numbers`: up to `size` bytes, or one that is larger."""
 
     def finish(self, lane: int, unfinished: Mapping[int, Collection[int]], stop: int) -> None:
         """Takes what is left of some pages, by their start, and deletes those with nothing left."""
+
+    def finish_many(self, lanes: Iterable[tuple[int, Mapping[int, Collection[int]], int]]) -> None:
+        """`finish` for each of these, in one commit."""
 
 
 @dataclass(frozen=True, kw_only=True)

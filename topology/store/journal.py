@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from hashlib import sha256
 from itertools import accumulate
@@ -52,13 +52,16 @@ class StoredJournal:
         return Extent(max(stop, deleted_stop or 0), messages, size)
 
     def append(self, lane: int, numbers: range, body: bytes) -> None:
+        self.append_many([(lane, numbers, body)])
+
+    def append_many(self, pages: Iterable[tuple[int, range, bytes]]) -> None:
         # One statement, since a broker's narrow window waits for each of these commits.
         with self.scope.writing() as sql:
-            sql.execute(
+            sql.executemany(
                 "INSERT INTO topology_journal VALUES (?, ?, ?, ?, ?, ?, NULL, ?) "
                 "ON CONFLICT (topology, component, lane, start) "
                 "DO UPDATE SET stop = excluded.stop, remaining = excluded.remaining, body = excluded.body",
-                [*self._key(lane), numbers.start, numbers.stop, len(numbers), body],
+                [(*self._key(lane), it.start, it.stop, len(it), body) for lane, it, body in pages],
             )
 
     def read(self, lane: int, numbers: range, size: int) -> list[Page]:
@@ -74,20 +77,23 @@ class StoredJournal:
         ]
 
     def finish(self, lane: int, unfinished: Mapping[int, Collection[int]], stop: int) -> None:
-        key, page = self._key(lane), f"{_LANE} AND start = ?"
+        self.finish_many([(lane, unfinished, stop)])
+
+    def finish_many(self, lanes: Iterable[tuple[int, Mapping[int, Collection[int]], int]]) -> None:
+        changes, page = list(lanes), f"{_LANE} AND start = ?"
+        pages = [((*self._key(lane), start), left) for lane, it, _ in changes for start, left in it.items()]
         with self.scope.writing() as sql:
             sql.executemany(
-                f"DELETE FROM topology_journal WHERE {page}",
-                [(*key, start) for start, left in unfinished.items() if not left],
+                f"DELETE FROM topology_journal WHERE {page}", [key for key, left in pages if not left]
             )
             sql.executemany(
                 f"UPDATE topology_journal SET remaining = ?, unfinished = ? WHERE {page}",
-                [(len(it), json.dumps(sorted(it)), *key, start) for start, it in unfinished.items() if it],
+                [(len(left), json.dumps(sorted(left)), *key) for key, left in pages if left],
             )
-            sql.execute(
+            sql.executemany(
                 "INSERT INTO topology_journal_lanes VALUES (?, ?, ?, ?, '') "
                 "ON CONFLICT (topology, component, lane) DO UPDATE SET stop = excluded.stop",
-                [*key, stop],
+                [(*self._key(lane), stop) for lane, _, stop in changes],
             )
 
     def _key(self, lane: int) -> tuple[str, str, int]:
