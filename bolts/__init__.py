@@ -8,25 +8,58 @@ from bolts.map import FlatMap, Map
 from bolts.parse.csv import ParseCsv
 from bolts.parse.json import ParseJson
 from bolts.sinks.amqp import AmqpPublish
+from bolts.sinks.cassandra import CassandraInsert
 from bolts.sinks.file import FileSink
 from bolts.sinks.http import HttpPost
 from bolts.sinks.kafka import KafkaPublish
 from bolts.sinks.mqtt import MqttPublish
 from bolts.sinks.sql import SqlInsert
+from bolts.tables.fill import FillTables
+from bolts.tables.route import RouteToTables
+from bolts.windows.aggregates import Aggregate, Count, Max, Min
+from bolts.windows.collect import Collect
+from bolts.windows.join import Join
+from bolts.windows.running import Running
+from bolts.windows.shapes import CountWindow, Hopping, Session, Sliding, Tumbling
+from bolts.windows.sums import Avg, StdDev, Sum, Variance
+from bolts.windows.window import Window
+from bolts.windows.windowed import TupleWindow, WindowedBolt
 
 __all__ = [
+    "Aggregate",
     "AmqpPublish",
+    "Avg",
+    "CassandraInsert",
+    "Collect",
+    "Count",
+    "CountWindow",
     "FileSink",
+    "FillTables",
     "Filter",
     "FlatMap",
+    "Hopping",
     "HttpPost",
+    "Join",
     "KafkaPublish",
     "Map",
+    "Max",
+    "Min",
     "MqttPublish",
     "ParseCsv",
     "ParseJson",
+    "RouteToTables",
+    "Running",
+    "Session",
+    "Sliding",
     "SqlInsert",
     "SqlLookup",
+    "StdDev",
+    "Sum",
+    "Tumbling",
+    "TupleWindow",
+    "Variance",
+    "Window",
+    "WindowedBolt",
 ]
 
 # A project's own folder named bolts, if it has no __init__.py, can then be imported beside this one.

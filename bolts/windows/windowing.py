@@ -1,0 +1,198 @@
+"""Drives a window's core from a bolt: reads the time, turns late tuples away, and fires."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypedDict
+
+import numpy as np
+
+from bolts.parse.times import UNITS
+from bolts.windows.aggregates import Aggregate
+from bolts.windows.base import Aggregating
+from bolts.windows.clock import ProcessingTime
+from bolts.windows.core import END, SECOND, Arrivals, Fired
+from bolts.windows.declaring import Fields, field_names, require_fields
+from bolts.windows.groups import Integers, pick
+from bolts.windows.shapes import CountWindow, Hopping, Seconds, Shape, microseconds
+from bolts.windows.shelf import Shelves
+from bolts.windows.times import as_datetime, read_times
+from bolts.windows.watermark import Watermark
+from topology.api.columns import Errors
+from topology.api.components import Outputs, shared_fields
+from topology.api.context import Context
+from topology.api.errors import BadRecord, GraphError, suggest
+from topology.api.operator import Memory, Sources
+from topology.api.tuples import DEFAULT_STREAM, Column, Rows, Stream
+
+_LONGEST_WAIT = 1.0
+"""The wall clock may step forward meanwhile."""
+_LONGEST_LEAD = 3600.0
+"""A clock that steps back further was simply wrong, and waiting for it would mislabel windows for days."""
+
+
+class Timing(TypedDict, total=False):
+    """How a window tells the time. See `Windowing`."""
+
+    time: str | None
+    time_unit: str | None
+    lateness: Seconds
+    late: str | None
+    idle_seconds: Seconds
+    live: bool | None
+
+
+class Windowing(Aggregating):
+    """The base of `Window`, `WindowedBolt` and `Join`. With `time` it goes by event time."""
+
+    _opened: Memory | None = None
+
+    def __init__(
+        self,
+        shape: Shape,
+        *,
+        key: Fields = None,
+        time: str | None = None,
+        time_unit: str | None = None,
+        lateness: Seconds = 0,
+        late: str | None = None,
+        idle_seconds: Seconds = 10,
+        live: bool | None = None,
+    ) -> None:
+        if not isinstance(shape, Shape):
+            raise GraphError(f"The first argument is a kind of window, such as Tumbling(60), not {shape!r}.")
+        if not isinstance(time, str | None):
+            raise GraphError(f"time takes the name of the field that has the event time, not {time!r}.")
+        if time is None and (time_unit or lateness or late or live is not None):
+            raise GraphError('time_unit, lateness, late and live need event time, as in time="timestamp".')
+        if time_unit not in (None, *UNITS):
+            raise GraphError(f"There is no time_unit {time_unit!r}. {suggest(time_unit, UNITS)}")
+        if not isinstance(late, str | None) or late == DEFAULT_STREAM:
+            raise GraphError(f'late names a stream of its own, as in late="late", not {late!r}.')
+        if key and isinstance(shape, Hopping) and shape.empty:
+            raise GraphError("An empty window has no key. Drop key or empty=True.")
+        self.shape, self.key = shape, field_names("key", key)
+        self.time, self.time_unit, self.late, self.live = time, time_unit, late, live
+        self.lateness = microseconds("lateness", lateness, least=0) / SECOND
+        self.idle_seconds = microseconds("idle_seconds", idle_seconds) / SECOND
+        self._is_counted = isinstance(shape, CountWindow)
+        self.ordered = time is not None or self._is_counted
+
+    def declare_outputs(self, inputs: Sequence[Stream]) -> Outputs:
+        outputs = self._declare(inputs)
+        for stream in inputs:
+            require_fields(stream, [*self.key_fields(stream), self._time_field(stream)])
+        streams = dict(outputs) if isinstance(outputs, Mapping) else {DEFAULT_STREAM: outputs}
+        return streams | ({self.late: self._late_fields(inputs)} if self.late else {})
+
+    def process(self, rows: Rows, lane: int) -> Errors:
+        self._start()
+        field = self._time_field(rows.stream)
+        errors: Errors = {}
+        late: Errors = {}
+        if field is None:
+            times = np.full(len(rows), self._clock.now())
+        else:
+            times, errors = read_times(rows.column(field), self.time_unit, self._context.time())
+            late = self._observe(lane, times, errors)
+        keys = [rows.column(name) for name in self.key_fields(rows.stream)]
+        errors = self._core.add(Arrivals(keys, times, self._values(rows, times)), errors | late)
+        if late and self.late:
+            self.emit_columns(self._late_columns(rows, list(late)), self.late)
+            errors = {row: error for row, error in errors.items() if row not in late}
+        self._fire(self._clock.latest if field is None else self._watermark.value)
+        return errors
+
+    def advance(self, sources: Sources) -> float | None:
+        self._start()
+        if sources.ended:
+            self._fire(END)
+            return None
+        if self.time is not None:
+            self._watermark.advance(sources.quiet)
+            self._fire(self._watermark.value)
+            return None if self._core.due is None else _LONGEST_WAIT
+        if self._clock.lead > _LONGEST_LEAD and not self._is_counted:
+            self._fire(END)
+            self._open([])
+        self._fire(now := self._clock.now())
+        return None if (due := self._core.due) is None else min((due - now) / SECOND, _LONGEST_WAIT)
+
+    def _start(self) -> None:
+        """Not in `prepare`, which a user's subclass replaces."""
+        if self._opened is self.memory:
+            return
+        self._opened = self.memory
+        self._context: Context = self._topology_task.context
+        clock = "processing time" if self.time is None else "event time"
+        self._open(self._resume(f"{self.shape} by {list(self.key)} on {clock} of {self._describe()}"))
+
+    def _open(self, saved: list[Any]) -> None:
+        time, clock = self._context.time, self._context.clock
+        if self.time is None:
+            self._clock = ProcessingTime(time, clock, max(saved, default=None))
+            since = min(saved, default=None)
+        else:
+            self._watermark = Watermark(
+                time,
+                clock,
+                lateness=self.lateness,
+                idle_seconds=self.idle_seconds,
+                live=self.live,
+                saved=saved,
+            )
+            since = self._watermark.value
+        shelf = Shelves(self.memory)["w"]
+        self._core = self.shape.open(shelf, self._aggregates(), since=since, event_time=self.time is not None)
+
+    def _observe(self, lane: int, times: Integers, unreadable: Errors) -> Errors:
+        """Moves the watermark, and returns the rows that came too late."""
+        rows = np.delete(np.arange(len(times)), list(unreadable))
+        earliest = self._core.earliest(self._watermark.observe(lane, times[rows]))
+        return {
+            int(rows[at]): BadRecord(
+                f"It is late: its time is {as_datetime(int(times[rows[at]]))}, and windows have closed up to "
+                f"{as_datetime(int(earliest[at]))}. Allow more lateness, or name a stream for late tuples."
+            )
+            for at in np.flatnonzero(times[rows] < earliest)
+        }
+
+    def _fire(self, watermark: int) -> None:
+        fired = self._core.fire(watermark)
+        if fired.keys:
+            self._deliver(fired)
+        self._note(self._clock.latest if self.time is None else self._watermark.saved())
+
+    def _heading(self) -> list[str]:
+        """The fields that tell one window from another."""
+        return [*self.key, *([] if self._is_counted else ["window_start", "window_end"])]
+
+    def _heading_columns(self, fired: Fired) -> list[list[Any]]:
+        columns = [[key[at] for key in fired.keys] for at in range(len(self.key))]
+        for times in () if self._is_counted else (fired.starts, fired.ends):
+            moments = {time: as_datetime(time) for time in set(times)}
+            columns.append([moments[time] for time in times])
+        return columns
+
+    def _time_field(self, stream: Stream) -> str | None:
+        return self.time
+
+    def _late_fields(self, inputs: Sequence[Stream]) -> Sequence[str]:
+        return shared_fields(inputs)
+
+    def _late_columns(self, rows: Rows, late: list[int]) -> list[list[Any]]:
+        return [pick(column, late) for column in rows.columns]
+
+    def _declare(self, inputs: Sequence[Stream]) -> Outputs:
+        raise NotImplementedError
+
+    def _describe(self) -> str:
+        """What the state holds. Saved state that is described otherwise is refused."""
+        raise NotImplementedError
+
+    def _aggregates(self) -> Sequence[Aggregate]:
+        raise NotImplementedError
+
+    def _values(self, rows: Rows, times: Integers) -> Sequence[Column | None]:
+        raise NotImplementedError
+
+    def _deliver(self, fired: Fired) -> None:
+        raise NotImplementedError
