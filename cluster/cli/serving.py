@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -10,6 +11,7 @@ import typer
 from topology.api.errors import BadSetting
 
 Slots = Annotated[int, typer.Option("--workers", "--slots", min=0, help="Worker slots on this host.")]
+State = Annotated[str | None, typer.Option(help="A postgresql:// URL, which several hosts need.")]
 _CORES = os.cpu_count() or 2
 
 
@@ -21,13 +23,24 @@ def pool(
     host: Annotated[
         str, typer.Option(help="The address to listen on. Beyond loopback it uses TLS.")
     ] = "127.0.0.1",
-    state: Annotated[str | None, typer.Option(help="A postgresql:// URL, which several hosts need.")] = None,
+    state: State = None,
 ) -> None:
     """Run a coordinator and worker slots, until Ctrl-C."""
+    run_pool(slots, host, port, state)
+
+
+def run_pool(
+    slots: int,
+    host: str,
+    port: int | None,
+    state: str | None,
+    on_listening: Callable[[], None] = lambda: None,
+) -> None:
+    """`on_listening` is called once the API answers, before the pool's own host starts any worker."""
     _prepare()
     from cluster.web.serve import serve
 
-    serve(slots, "127.0.0.1" if host == "localhost" else host, port, state)
+    serve(slots, "127.0.0.1" if host == "localhost" else host, port, state, on_listening)
 
 
 def worker(

@@ -3,10 +3,10 @@
 A plan goes to the store first. The coordinator then passes on only its version, and each worker reads it.
 """
 
-import os
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
@@ -57,7 +57,7 @@ class Runner:
             old = self._coordinator.jobs.get(topology.name)
             is_live = old is not None and not old.phase.is_over
             stored = self._store(topology.name, plan, old)
-            version = _version_of(plan, topology, stored, old)
+            version = _version_of(plan, topology, stored, old, self.launch_directory(topology.name))
 
             def edit(job: Job) -> None:
                 job.active, job.settings_version = plan.active, stored.version
@@ -121,6 +121,15 @@ class Runner:
     def view(self, name: str) -> TopologyView | None:
         return self._pool.glance(job) if (job := self._job(name)) else None
 
+    def dead_letter_count(self, name: str) -> int | None:
+        """None while the store is down."""
+        return self._pool.view(name).dead_letters if self._job(name) else 0
+
+    def launch_directory(self, name: str) -> Path:
+        """What its relative paths start from: where the pool ran when it was first started."""
+        job = self._job(name)
+        return Path(job.version.launch_directory) if job and job.phase is not Phase.KILLED else Path.cwd()
+
     def reports(self, name: str) -> list[TaskReport]:
         return lifecycle.task_reports(job, self._coordinator.sightings) if (job := self._job(name)) else []
 
@@ -152,7 +161,9 @@ def _latest(job: Job) -> Version:
     return job.successor or job.version
 
 
-def _version_of(plan: Plan, topology: Topology, stored: plans.StoredPlan, old: Job | None) -> Version:
+def _version_of(
+    plan: Plan, topology: Topology, stored: plans.StoredPlan, old: Job | None, directory: Path
+) -> Version:
     """It keeps the sizes that a rebalance gave."""
     earlier = _latest(old) if old and old.version.is_service and old.phase is not Phase.KILLED else None
     counts = earlier.parallelism if earlier else {}
@@ -160,7 +171,7 @@ def _version_of(plan: Plan, topology: Topology, stored: plans.StoredPlan, old: J
         project=f"plan {stored.built_at}",
         recipe=Recipe(file=plan.build.__module__, variable=plan.build.__name__),
         graph=topology.describe(),
-        launch_directory=earlier.launch_directory if earlier else os.getcwd(),
+        launch_directory=str(directory),
         workers=earlier.workers if earlier else None,
         parallelism={name: count for name, count in counts.items() if name in topology.nodes},
         is_service=True,

@@ -32,7 +32,7 @@ def serve(
     host: str,
     port: int | None,
     state_url: str | None,
-    on_ready: Callable[[], None] = lambda: None,
+    on_listening: Callable[[], None],
 ) -> None:
     folder = private_folder("pool")
     if state_url and not is_shared(state_url):
@@ -60,6 +60,7 @@ def serve(
         url = stack.enter_context(serving(app, host, port, token))
         stack.callback(coordinator.close)  # Again, to end the hosts' long polls before the server stops.
         write_privately(address_file(), url.encode())
+        on_listening()
         own_host = OwnHost(slots)
         is_announced = False
         while not stop_requests:
@@ -71,11 +72,6 @@ def serve(
                 log.info(
                     "The pool is ready at %s with %d slots. Its token is in %s", url, slots, token_file()
                 )
-                try:
-                    on_ready()
-                except BaseException:
-                    own_host.stop()
-                    raise
             time.sleep(0.2 if is_announced else 0.02)
         log.info("Draining, unless Ctrl-C comes again. What ran here resumes when the pool starts again.")
         stopping = stack.enter_context(ThreadPoolExecutor(1)).submit(own_host.stop)
