@@ -49,6 +49,7 @@ class SqlLookup(ColumnBolt):
         self._required = required
         self._cache_limits = (cache_size, cache_seconds)
         self.writes_local_files = self._url.is_a_local_file  # It only reads, but from this host's file.
+        self.sole_use = self._url.sole_use
 
     def __repr__(self) -> str:
         return f"SqlLookup({self._url!r}, {self._table!r})"

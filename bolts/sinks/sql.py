@@ -1,9 +1,10 @@
 """The sink for SQL databases."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
+from bolts.sinks.sql_guard import FencedGuard
 from topology.api.components import BatchBolt, Outputs
-from topology.api.config import require_count, require_seconds
+from topology.api.config import Guarantee, require_count, require_seconds
 from topology.api.context import Context
 from topology.api.errors import BadRecord, GraphError, suggest
 from topology.api.secrets import redact
@@ -14,6 +15,7 @@ from topology.connect.sql.arguments import Names
 from topology.connect.sql.database import Database
 from topology.connect.sql.dialects import DatabaseUrl
 from topology.connect.sql.tables import Role
+from topology.connect.sql.unwrapping import Wrapped, named_values, source_of
 from topology.connect.sql.writer import TableWriter
 
 
@@ -21,6 +23,7 @@ class SqlInsert(BatchBolt):
     """Stores each tuple as a row. Once that is committed, the tuple is acked and emitted as it came.
 
     Fields go to columns of the same name. `columns={"column": "field"}` stores only those that it names.
+    A lone field `row` that is a dict stands for its keys.
     A row that the table would refuse or alter becomes a dead letter, and the rest of its batch is stored.
 
     With `key`, a row replaces the one with the same values in those fields. With `version` too, it does so
@@ -28,6 +31,7 @@ class SqlInsert(BatchBolt):
     """
 
     forwards = True
+    skips_repeats = True
 
     def __init__(
         self,
@@ -57,13 +61,15 @@ class SqlInsert(BatchBolt):
         self._writer: TableWriter | None = None
         self._size_batches(self._url.dialect or BatchBolt)
         self.writes_local_files = self._url.is_a_local_file
+        self.sole_use = self._url.sole_use
 
     def __repr__(self) -> str:
         return f"SqlInsert({self._url!r}, {self._table!r})"
 
     def declare_outputs(self, inputs: Sequence[Stream]) -> Outputs:
         for stream in inputs:
-            fields = self._fields_by_column(stream)
+            if isinstance(fields := source_of(stream, self._columns), Wrapped):
+                continue
             arguments.require_fields('columns={"column": "field"}', fields.values(), stream)
             arguments.require_distinct(fields)
             for column, role in self._roles.items():
@@ -75,8 +81,9 @@ class SqlInsert(BatchBolt):
             return
         database = self._url.database(context, creates=self._create)
         self._size_batches(type(database))
-        fields = {stream: self._fields_by_column(stream) for stream in context.inputs}
-        self._writer = TableWriter(database, expand(self._table), fields, self._roles)
+        sources = {stream: source_of(stream, self._columns) for stream in context.inputs}
+        guard = FencedGuard(database, context) if context.config.guarantee is Guarantee.EXACTLY_ONCE else None
+        self._writer = TableWriter(database, expand(self._table), sources, self._roles, guard)
         self._writer.open()
 
     def execute_batch(self, batch: Batch) -> None:
@@ -121,12 +128,8 @@ class SqlInsert(BatchBolt):
         self.batch_size = size or defaults.batch_size
         self.batch_seconds = seconds or defaults.batch_seconds
 
-    def _fields_by_column(self, stream: Stream) -> Mapping[str, str]:
-        return self._columns or {field: field for field in stream.fields}
-
     def _print(self, batch: Batch) -> None:
         for part in batch.parts:
-            fields = self._fields_by_column(part.stream)
-            for tup in part:
-                row = ", ".join(f"{column}={tup[field]!r}" for column, field in fields.items())
+            for values in named_values(part, source_of(part.stream, self._columns)):
+                row = ", ".join(f"{column}={value!r}" for column, value in values.items())
                 print(redact(f"{self._table}: {row}\n"), end="", flush=True)

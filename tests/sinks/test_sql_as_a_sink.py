@@ -54,7 +54,7 @@ class InAFile(Table):
             raise Unavailable("the disk is full", nothing_written=True)
 
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(self._dialect, "insert", fail)
+            patch.setattr(self._dialect, "fit_and_insert", fail)
             yield
 
     @contextmanager

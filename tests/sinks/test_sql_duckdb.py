@@ -47,12 +47,12 @@ def test_a_type_whose_casts_are_not_checked_stops_the_job(duck):
 
 
 def test_one_bad_row_in_a_hundred_costs_two_loads(duck, monkeypatch):
-    def counted(database, load, insert=DuckDb.insert):
+    def counted(database, load, rows, insert=DuckDb._insert):
         loads.append(len(load))
-        insert(database, load)
+        insert(database, load, rows)
 
     loads = []
-    monkeypatch.setattr(DuckDb, "insert", counted)
+    monkeypatch.setattr(DuckDb, "_insert", counted)
     duck.run("CREATE TABLE parent (id INT PRIMARY KEY); INSERT INTO parent VALUES (1)")
     duck.create("id INT PRIMARY KEY, k INT, v INT CHECK (v >= 0), p INT REFERENCES parent (id)")
     duck.run("CREATE UNIQUE INDEX by_k ON t (k)")

@@ -90,9 +90,9 @@ def test_deferred_constraints_and_triggers_hide_no_row(postgresql):
 
 
 def test_a_bad_row_costs_few_loads_and_all_take_one_commit(postgresql, monkeypatch):
-    def counted(session, load, copy=Session.copy):
+    def counted(session, load, fit, copy=Session.copy):
         loads.append(len(load))
-        return copy(session, load)
+        return copy(session, load, fit)
 
     loads = []
     monkeypatch.setattr(Session, "copy", counted)

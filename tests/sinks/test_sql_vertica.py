@@ -122,7 +122,7 @@ def test_a_field_cannot_feed_an_identity_column(stand_in):
         LocalCluster().run(job(SqlInsert(stand_in.url, "t"), ROWS))
 
 
-@pytest.mark.parametrize("guarantee", Guarantee)
+@pytest.mark.parametrize("guarantee", [Guarantee.AT_MOST_ONCE, Guarantee.AT_LEAST_ONCE])
 @pytest.mark.parametrize("point", ["data", "end of data", "load"])
 @pytest.mark.parametrize("fault", ["drop", "error"])
 def test_a_failure_before_the_commit_is_retried_under_either_guarantee(

@@ -43,6 +43,8 @@ class VerticaStandIn:
         self.tables = []
         self.max_containers = 1024
         self.allows_temporary_tables = True
+        self.allows_new_tables = True
+        self.sessions = []
         self.connections = 0
         self.statements = []
         self.copies = 0
@@ -106,6 +108,13 @@ class VerticaStandIn:
                 wire.socket.shutdown(socket.SHUT_RDWR)
             thread.join()
 
+    def close_session(self, id):
+        """It returns before the session has ended."""
+        for session in list(self.sessions):
+            if session.id == id:
+                with suppress(OSError):
+                    session.wire.socket.shutdown(socket.SHUT_RDWR)
+
     def drop_at(self, point):
         """Cuts the next connection that gets to the point, such as "before commit" or "after commit"."""
         self._faults[point].append(_drop)
@@ -146,7 +155,8 @@ class VerticaStandIn:
     def _serve(self, wire):
         session = Session(self, wire)
         try:
-            self._log_in(wire)
+            session.label = self._log_in(wire).get("client_label", "")
+            self.sessions.append(session)
             while (message := wire.read())[0] != b"X":
                 if message[0] == b"Q":  # Anything else is left over from a COPY that failed.
                     session.execute(message[1][:-1].decode())
@@ -157,6 +167,8 @@ class VerticaStandIn:
             pass
         finally:
             session.transaction.rollback()
+            with suppress(ValueError):
+                self.sessions.remove(session)
             wire.socket.close()
             del self._clients[wire]
 
@@ -181,6 +193,7 @@ class VerticaStandIn:
             wire.send(b"S", text(name) + text(value))
         wire.send(b"K", struct.pack("!II", self.connections, 0))
         wire.send(b"Z", b"I")
+        return given
 
 
 def _split(name):

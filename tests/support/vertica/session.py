@@ -2,6 +2,8 @@
 
 import re
 import struct
+from dataclasses import replace
+from uuid import uuid4
 
 from tests.support.vertica.copy import Copy, enforce_constraints
 from tests.support.vertica.merge import MERGE, merge
@@ -16,7 +18,7 @@ from tests.support.vertica.tables import (
     split_list,
     unquoted,
 )
-from tests.support.vertica.transaction import Transaction, without
+from tests.support.vertica.transaction import EXCLUSIVE, INSERT, Transaction, without
 from tests.support.vertica.types import type_named
 from tests.support.vertica.wire import SqlError, text
 
@@ -29,6 +31,8 @@ class Session:
     def __init__(self, server, wire):
         self.server = server
         self.wire = wire
+        self.id = uuid4().hex
+        self.label = ""
         self.temporary = []
         self.transaction = Transaction()
 
@@ -42,9 +46,12 @@ class Session:
             rf"DROP TABLE ({QUALIFIED})": self._drop_table,
             rf"CREATE TABLE ({QUALIFIED}) \((.*)\)": self._create,
             rf"CREATE LOCAL TEMPORARY TABLE ({NAME}) \((.*)\)(?: ON COMMIT (\w+) ROWS)?": self._create_local,
-            rf"DELETE FROM ({QUALIFIED})": self._delete,
+            rf"ALTER TABLE ({QUALIFIED}) ADD COLUMN (.*)": self._add_column,
+            rf"DELETE FROM ({QUALIFIED})(?: WHERE (.*))?": self._delete,
+            rf"UPDATE ({QUALIFIED}) SET ({NAME}) = (\d+) WHERE (.*)": self._update,
             MERGE: self._merge,
             rf"COPY ({QUALIFIED})(?: \((.*)\))? FROM (LOCAL )?STDIN(.*)": self._copy,
+            r"SELECT CLOSE_SESSION\('(.*)'\)": self._close_session,
             r"SELECT CURRENT_SCHEMA\(\)": lambda: self._select("SELECT 'public'"),
             rf"SELECT (\*|{NAME}(?:, {NAME})*) FROM ({QUALIFIED})": self._select_columns,
             r"(SELECT .*)": self._select,
@@ -75,8 +82,21 @@ class Session:
             self.transaction.commit()
 
     def _create(self, name, definition):
+        if not self.server.allows_new_tables:
+            raise SqlError("42501", "Permission denied for schema", "ROLLBACK")
         self._end_transaction()
         self.server.create_table(name, definition)
+
+    def _add_column(self, name, definition):
+        table, [column] = self._table(name), declare("", "", definition).columns
+        self._end_transaction()
+        self.transaction.lock(table, EXCLUSIVE)
+        if any(folded(it.name) == folded(column.name) for it in table.columns):
+            raise SqlError("42701", f'Column "{column.name}" already exists', "ROLLBACK")
+        with self.server.lock:
+            table.columns.append(column)
+            table.rows = [(*row, None) for row in table.rows]
+        self._end_transaction()
 
     def _create_local(self, name, definition, on_commit):
         if not self.server.allows_temporary_tables:
@@ -87,14 +107,40 @@ class Session:
         self.temporary.append(declare(_TEMPORARY, unquoted(name), definition))
         self.temporary[-1].empties_at_commit = on_commit != "PRESERVE"
 
-    def _delete(self, name):
-        rows = self.transaction.visible(table := self._table(name))
-        self.transaction.changes.append((table, [], rows))
+    def _delete(self, name, condition):
+        rows = self._locked_rows(table := self._table(name), condition)
+        if rows:
+            self.transaction.changes.append((table, [], rows))
         self._answer(_COUNT, [[len(rows)]])
+
+    def _update(self, name, column, number, condition):
+        """It deletes rows and adds others, which takes a container as a load does."""
+        rows = self._locked_rows(table := self._table(name), condition)
+        self._require_room(table)
+        at = table.position(column)
+        if rows:
+            self.transaction.changes.append(
+                (table, [(*it[:at], int(number), *it[at + 1 :]) for it in rows], rows)
+            )
+        self._answer(_COUNT, [[len(rows)]])
+
+    def _locked_rows(self, table, condition):
+        self.transaction.lock(table, EXCLUSIVE)
+        rows = self.transaction.visible(table)
+        if not condition:
+            return rows
+        _, found = query(
+            f"SELECT rowid - 1 FROM m.t WHERE {condition}", {replace(table, schema="m", name="t"): rows}
+        )
+        return [rows[at] for (at,) in found]
+
+    def _close_session(self, id):
+        self.server.close_session(id)
+        self._select("SELECT 'Session close command sent.'")
 
     def _merge(self, target_name, target_alias, source_name, source_alias, *clauses):
         target, source = self._table(target_name), self._table(source_name)
-        self.transaction.lock(target)
+        self.transaction.lock(target, EXCLUSIVE)
         self.server.reach("merge")
         self._require_room(target)
         old, new = self.transaction.visible(target), self.transaction.visible(source)
@@ -123,6 +169,7 @@ class Session:
         table = self._table(name)
         copy = Copy(table, column_list, options)
         self.server.copies += 1
+        self.transaction.lock(table, INSERT)
         rows, rejects = copy.parse(self._receive(local))
         self.server.reach("load")
         self._require_room(table)
@@ -171,7 +218,9 @@ class Session:
         tables = [
             self._table(name) for name in re.findall(rf"\b(?:FROM|JOIN) ({QUALIFIED})", unquoted_sql, re.I)
         ]
-        names, rows = query(sql, {table: self.transaction.visible(table) for table in tables})
+        with self.server.lock:  # A statement sees each commit whole or not at all.
+            snapshot = {table: self.transaction.visible(table) for table in tables}
+        names, rows = query(sql, snapshot)
         known = {column.name: column for table in tables for column in table.columns}
         computed = [type_named("int" if "COUNT(" in name.upper() else "varchar") for name in names]
         columns = [known.get(name, Column(name, it)) for name, it in zip(names, computed, strict=True)]
@@ -186,7 +235,13 @@ class Session:
             if folded(table.name) == folded(unquoted(name)):
                 return table
         system = catalog(self.server.tables) if name.startswith("v_catalog.") else []
-        return self.server.table(name, system)
+        return self.server.table(name, self._monitors() if name.startswith("v_monitor.") else system)
+
+    def _monitors(self):
+        for name, sessions in [("sessions", list(self.server.sessions)), ("current_session", [self])]:
+            view = declare("v_monitor", name, "session_id VARCHAR, client_label VARCHAR(255)")
+            view.rows = [(it.id, it.label) for it in sessions]
+            yield view
 
 
 def _restored(column, value):

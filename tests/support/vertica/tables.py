@@ -1,7 +1,6 @@
 """Tables, as CREATE TABLE declares them, and the catalog's view of them."""
 
 import re
-import threading
 from dataclasses import dataclass, field
 
 from tests.support.vertica.types import Type, type_named
@@ -62,8 +61,8 @@ class Table:
     loads: int = 0
     containers: int = 0
     empties_at_commit: bool = False
-    exclusive: threading.Lock = field(default_factory=threading.Lock)
-    """Held from a MERGE to the end of its transaction."""
+    locks: dict = field(default_factory=dict)
+    """Each transaction's mode, until it ends."""
 
     def position(self, name):
         for at, column in enumerate(self.columns):

@@ -1,16 +1,33 @@
 """A session's changes and locks, until it commits."""
 
+import threading
+
+from tests.support.vertica.wire import SqlError
+
+# Loads share a table. UPDATE, DELETE and MERGE have all of it to themselves, and SELECT takes no lock.
+INSERT, EXCLUSIVE = "I", "X"
+_LOCK_SECONDS = 300
+_unlocking = threading.Condition()
+
 
 class Transaction:
     def __init__(self):
         self.changes = []
         """For each statement: a table, the rows that it adds and those that it removes."""
-        self._locked = []
+        self._locked = set()
 
-    def lock(self, table):
-        if table not in self._locked:
-            table.exclusive.acquire()
-            self._locked.append(table)
+    def lock(self, table, mode):
+        def is_free():
+            return not any(
+                EXCLUSIVE in (mode, held) for owner, held in table.locks.items() if owner is not self
+            )
+
+        with _unlocking:
+            if not _unlocking.wait_for(is_free, _LOCK_SECONDS):
+                raise SqlError("55V03", f"Locking failure: Timed out {mode} locking Table:{table.name}")
+            if table.locks.get(self) != EXCLUSIVE:
+                table.locks[self] = mode
+            self._locked.add(table)
 
     def visible(self, table):
         rows = list(table.rows)
@@ -33,8 +50,10 @@ class Transaction:
 
     def rollback(self):
         self.changes.clear()
-        while self._locked:
-            self._locked.pop().exclusive.release()
+        with _unlocking:
+            while self._locked:
+                del self._locked.pop().locks[self]
+            _unlocking.notify_all()
 
 
 def without(rows, removed):

@@ -1,6 +1,5 @@
 """Makes a missing table, with the column types that suit a first batch."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,56 +12,80 @@ from topology.connect.sql.database import ZONED, Database
 from topology.connect.sql.fitting import fit_column
 from topology.connect.sql.matching import table_named
 from topology.connect.sql.tables import Role, TableColumn, TableName, fold, quote
+from topology.connect.sql.unwrapping import Source, fields_in, named_values
 
 
 class Undecided(BadRecord):
     """No row of the batch has a usable key or version, so none can be stored or give the column its type."""
 
 
+def samples_of(
+    batch: Batch, sources: Mapping[Stream, Source], roles: Mapping[str, Role]
+) -> dict[str, list[Any]]:
+    """The values that are not None, for each column of any input."""
+    declared = [name for source in sources.values() for name in fields_in(source)]
+    found: dict[Any, list[Any]] = {name: [] for name in declared}
+    for part in batch.parts:
+        for row in named_values(part, sources[part.stream]):
+            for name, value in row.items():
+                found.setdefault(name, []).append(value)
+    spellings = {fold(name): name for name in roles}
+    samples: dict[str, list[Any]] = {}
+    for name in (*found, *roles):
+        if name in declared or (isinstance(name, str) and name and name.isprintable()):
+            values = samples.setdefault(spellings.setdefault(fold(name), name), [])
+            values += [value for value in found.pop(name, ()) if value is not None]
+    if not samples:
+        raise Undecided("The row has no key that could name a column.")
+    return samples
+
+
 def create_table(
-    database: Database,
-    wanted: str,
-    batch: Batch,
-    fields: Mapping[Stream, Mapping[str, str]],
-    roles: Mapping[str, Role],
+    database: Database, wanted: str, samples: Mapping[str, Sequence[Any]], roles: Mapping[str, Role]
 ) -> None:
-    """When this returns the table exists, whichever task made it."""
-    samples = _samples(batch, fields)
     columns = [_column(database, name, values, roles.get(name)) for name, values in samples.items()]
-    table = _new_name(database, wanted)
-    for name in (table.schema, table.name, *samples):
+    if define_table(database, wanted, columns):
+        for column in columns:
+            if column.type and not samples[column.name]:
+                database.log.warning(
+                    "Column %r of %s had only NULLs, so it stores text.", column.name, wanted
+                )
+
+
+def define_table(database: Database, wanted: str, columns: Sequence[TableColumn]) -> bool:
+    return create_unless_present(database, new_name(database, wanted), columns)
+
+
+def create_unless_present(database: Database, table: TableName, columns: Sequence[TableColumn]) -> bool:
+    """When this returns the table exists. It says whether this task made it."""
+    for name in (table.schema, table.name, *(column.name for column in columns)):
         if len(name.encode()) > database.max_name_bytes:
             raise BadSetting(
                 f"the name {name!r} is longer than the database's {database.max_name_bytes} bytes."
             )
-    parts = [column.definition + (" NOT NULL" if column.role else "") for column in columns]
-    if key := [quote(column.name) for column in columns if column.role is Role.KEY]:
-        parts.append(f"PRIMARY KEY ({', '.join(key)})")
-
     if table.schema not in database.default_schemas():
         # It may exist although we may not create one, or another task may be quicker.
         with suppress(BadSetting, BadRecord):
             database.define(f"CREATE SCHEMA IF NOT EXISTS {quote(table.catalog, table.schema)}")
     try:
-        database.define(f"CREATE TABLE {table.quoted} ({', '.join(parts)})")
+        database.define(definition_of(table, columns))
     except (BadSetting, BadRecord) as error:
-        if not table_named(wanted, database.tables(), database.default_schemas()):
+        if not table_named(str(table), database.tables(), []):
             raise BadSetting(f"table {table} cannot be created: {error}") from None
-        return
-    database.log.info("Created table %s (%s).", table, ", ".join(parts))
-    for column in columns:
-        if column.type and not samples[column.name]:
-            database.log.warning("Column %r of %s had only NULLs, so it stores text.", column.name, table)
+        return False
+    database.log.info("Created table %s (%s).", table, _parts(columns))
+    return True
 
 
-def _samples(batch: Batch, fields: Mapping[Stream, Mapping[str, str]]) -> dict[str, list[Any]]:
-    """The values that are not None, for each column of any input."""
-    values: defaultdict[str, list[Any]] = defaultdict(list)
-    for part in batch.parts:
-        for column, field in fields[part.stream].items():
-            values[fold(column)] += [value for value in part.column(field) if value is not None]
-    names = {fold(column): column for each in fields.values() for column in each}
-    return {name: values[folded] for folded, name in names.items()}
+def definition_of(table: TableName, columns: Sequence[TableColumn]) -> str:
+    return f"CREATE TABLE {table.quoted} ({_parts(columns)})"
+
+
+def _parts(columns: Sequence[TableColumn]) -> str:
+    parts = [column.definition + (" NOT NULL" if column.role else "") for column in columns]
+    if key := [quote(column.name) for column in columns if column.role is Role.KEY]:
+        parts.append(f"PRIMARY KEY ({', '.join(key)})")
+    return ", ".join(parts)
 
 
 def _column(database: Database, name: str, values: Sequence[Any], role: Role | None) -> TableColumn:
@@ -96,7 +119,7 @@ def _class_of(value: Any) -> object:
     return dict if isinstance(value, list | tuple) else type(value)
 
 
-def _new_name(database: Database, wanted: str) -> TableName:
+def new_name(database: Database, wanted: str) -> TableName:
     defaults = database.default_schemas()
     schema, dot, name = wanted.partition(".")
     known = {fold(it): it for it in (*(table.schema for table in database.tables()), *defaults)}

@@ -2,12 +2,13 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from topology.api.context import Context
 from topology.api.errors import BadRecord, BadSetting
 from topology.connect.sql import kinds, statements
+from topology.connect.sql.once.seat import Seat
 from topology.connect.sql.tables import Load, Refusals, TableColumn, TableName, quote
 from topology.connect.url import Url
 
@@ -36,11 +37,16 @@ class Database(ABC):
     batch_seconds: ClassVar[float]
     max_uncommitted_loads: ClassVar[int | None] = None
     is_a_local_file: ClassVar[bool] = False
+    is_for_one_process: ClassVar[bool] = False
     has_schemas: ClassVar[bool] = True
     max_name_bytes: ClassVar[float] = float("inf")
     column_types: ClassVar[Mapping[object, Sequence[str]]]
     """Types for a new column by its values' class, the best first. `object` is for mixed or no values."""
 
+    side_table_types: ClassVar[Mapping[type, str]] = {int: "BIGINT", str: "TEXT", bytes: "BLOB"}
+
+    seat: Seat | None = None
+    """Whom an exactly-once sink writes for. It is set before `connect`."""
     catalog = ""
     """What stands before the schema in a table's full name, if anything must."""
 
@@ -86,6 +92,17 @@ class Database(ABC):
     @abstractmethod
     def query(self, sql: str) -> list[Any]: ...
 
+    @abstractmethod
+    def change(self, sql: str) -> int:
+        """Adds an UPDATE or a DELETE to the transaction, and returns its count of rows."""
+
+    def evict_rivals(self) -> None:  # noqa: B027
+        """Ends the sessions of `seat`'s rivals, to free their locks. A file's lock cannot be taken away."""
+
+    def lock_seats(self, fences: TableName) -> None:
+        """Begins a transaction. Until it ends, no other task of `seat`'s owner gets past this call."""
+        self.change(f"DELETE FROM {fences.quoted} WHERE 1 = 0")
+
     def define(self, sql: str) -> None:
         """Runs and commits DDL."""
         self.query(sql)
@@ -119,6 +136,10 @@ class Database(ABC):
         If the load has a key, no two of its rows share one, and each replaces an older row with that key.
         A refusal may also undo the transaction's earlier loads.
         """
+
+    def fit_and_insert(self, load: Load, fit: Callable[[Load], Load]) -> None:
+        """`insert` for a load with no key, which may be fitted piece by piece. If `fit` raises, roll back."""
+        self.insert(fit(load))
 
     def find_refused(self, load: Load) -> Refusals:
         """Names rows that `insert` would refuse, if there is a quicker way than trying halves.

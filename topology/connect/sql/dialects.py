@@ -1,6 +1,7 @@
 """Which database a URL means."""
 
 from importlib import import_module
+from os.path import normpath
 
 from topology.api.context import Context
 from topology.api.errors import BadSetting, GraphError, suggest
@@ -36,6 +37,12 @@ class DatabaseUrl:
     @property
     def is_a_local_file(self) -> bool:
         return bool(self.dialect and self.dialect.is_a_local_file)
+
+    @property
+    def sole_use(self) -> str | None:
+        if not (isinstance(self._url, Url) and self.dialect and self.dialect.is_for_one_process):
+            return None
+        return f"the file {normpath(self._url.path)}"
 
     def database(self, context: Context, *, creates: bool = False) -> Database:
         url = self._url if isinstance(self._url, Url) else split_url(expand(self._url))

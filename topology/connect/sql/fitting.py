@@ -1,53 +1,42 @@
 """Fits a batch's values to their columns, so that the database gets nothing it would alter."""
 
 import reprlib
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import reduce
-from operator import countOf, iadd, ne
+from dataclasses import replace
+from operator import countOf, ne
 from types import NoneType
 from typing import Any
 
 from topology.api.columns import apply_each
-from topology.api.tuples import Batch, Column, Rows, Stream
+from topology.api.tuples import Column
 from topology.connect.sql.kinds import Misfit
-from topology.connect.sql.tables import Load, Refusals, TableColumn, TableName
-
-Feeds = tuple[tuple[TableColumn, str], ...]
-"""Columns, each with the field that feeds it."""
+from topology.connect.sql.tables import Load, Refusals, TableColumn
 
 
-def fit_batch(batch: Batch, table: TableName, feeds: Mapping[Stream, Feeds]) -> tuple[list[Load], Refusals]:
-    """One load for each set of fields in the batch, and the rows that were left out of them."""
-    parts: defaultdict[Feeds, list[Rows]] = defaultdict(list)
-    spans: defaultdict[Feeds, list[range]] = defaultdict(list)
-    first = 0
-    for part in batch.parts:
-        parts[feeds[part.stream]].append(part)
-        spans[feeds[part.stream]].append(range(first, first + len(part)))
-        first += len(part)
-
-    loads = []
-    refusals: Refusals = {}
-    for shape, rows in parts.items():
-        places = range(first) if len(parts) == 1 else _joined(spans[shape])
-        values = []
-        for column, field in shape:
-            fitted, reasons = fit_column(column, _joined([it.column(field) for it in rows]))
-            values.append(fitted)
-            for at, reason in reasons.items():
-                refusals.setdefault(places[at], reason)
-        loads.append(Load(table, [column for column, _ in shape], values, places).without(refusals))
-    return loads, refusals
+def fit_loads(loads: Sequence[Load]) -> tuple[list[Load], Refusals]:
+    """The loads without their misfits, none of them empty, and the misfits."""
+    fitted = []
+    misfits: Refusals = {}
+    for load in loads:
+        columns = list(map(fit_column, load.columns, load.values))
+        found = {load.places[at]: why for _, reasons in reversed(columns) for at, why in reasons.items()}
+        fitted.append(replace(load, values=[values for values, _ in columns]).without(found))
+        misfits |= found
+    return list(filter(None, fitted)), misfits
 
 
-def _joined(runs: Sequence[Column]) -> list[Any]:
-    """Extending a list copies a whole run at once, where `chain` would step through it."""
-    return runs[0] if len(runs) == 1 and isinstance(runs[0], list) else reduce(iadd, runs, [])
+def fit_every_row(load: Load) -> Load:
+    """Raises `Misfit` if a row would be left out."""
+    loads, misfits = fit_loads([load])
+    if misfits:
+        raise Misfit
+    return loads[0]
 
 
 def fit_column(column: TableColumn, values: Column) -> tuple[Column, dict[int, str]]:
+    if column.kind.takes_unchanged(values):
+        return values, {}
     types = _types_of(values)
     fitted = _fit_all(column, values, types)
     if fitted is not None and not (column.role and float in types and any(map(ne, fitted, fitted))):

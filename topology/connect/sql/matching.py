@@ -6,7 +6,6 @@ from dataclasses import replace
 from topology.api.errors import BadSetting, suggest
 from topology.connect.sql import kinds
 from topology.connect.sql.database import Database
-from topology.connect.sql.fitting import Feeds
 from topology.connect.sql.tables import Role, TableColumn, TableName, fold
 
 _REMEDY = 'say what to store with columns={"column": "field"}'
@@ -47,21 +46,11 @@ def match_columns(
     columns: Sequence[TableColumn],
     fields: Mapping[str, str],
     roles: Mapping[str, Role],
-) -> Feeds:
+) -> dict[TableColumn, str]:
     """`fields` says which field feeds each column. It and `roles` use the user's spelling of the column."""
     feeds: dict[TableColumn, str] = {}
     for name, field in fields.items():
-        column = find_column(table, columns, name, f"Add the column, or {_REMEDY}.")
-        if column.generated:
-            raise BadSetting(
-                f"the database fills column {column.name!r} of {table} itself, so the field {field!r} cannot "
-                f"go there. Leave it out: {_REMEDY}."
-            )
-        if isinstance(column.kind, kinds.Unsupported):
-            raise BadSetting(
-                f"column {column.name!r} of {table} has the type {column.type}, which could alter values "
-                f"unnoticed. Change its type, or leave it out: {_REMEDY}."
-            )
+        column = fed_column(table, columns, name, field)
         feeds[_in_role(database, table, column, roles[name]) if name in roles else column] = field
     fed = {column.name for column in feeds}
     for column in columns:
@@ -70,7 +59,26 @@ def match_columns(
                 f"column {column.name!r} of {table} is NOT NULL and has no default, but no field feeds it. "
                 f'Name one with columns={{"{column.name}": "field", ...}}, or give the column a default.'
             )
-    return tuple(feeds.items())
+    return feeds
+
+
+def can_be_fed(column: TableColumn) -> bool:
+    return not column.generated and not isinstance(column.kind, kinds.Unsupported)
+
+
+def fed_column(table: TableName, columns: Sequence[TableColumn], name: str, field: str) -> TableColumn:
+    column = find_column(table, columns, name, f"Add the column, or {_REMEDY}.")
+    if column.generated:
+        raise BadSetting(
+            f"the database fills column {column.name!r} of {table} itself, so the field {field!r} cannot "
+            f"go there. Leave it out: {_REMEDY}."
+        )
+    if not can_be_fed(column):
+        raise BadSetting(
+            f"column {column.name!r} of {table} has the type {column.type}, which could alter values "
+            f"unnoticed. Change its type, or leave it out: {_REMEDY}."
+        )
+    return column
 
 
 def require_comparable(table: TableName, column: TableColumn) -> None:

@@ -109,8 +109,7 @@ class Sqlite(Database):
         )
 
     def insert(self, load: Load) -> None:
-        if not self._open.in_transaction:
-            self.query("BEGIN IMMEDIATE")
+        self._begin()
         # A table's ON CONFLICT clause or trigger may keep a part of a statement, or undo everything.
         self.query("SAVEPOINT load")
         try:
@@ -127,6 +126,11 @@ class Sqlite(Database):
             raise
         self.query("RELEASE load")
 
+    def change(self, sql: str) -> int:
+        self._begin()
+        with self._translating():
+            return self._open.execute(sql).rowcount
+
     def commit(self) -> None:
         with self._translating(committing=True):
             self._open.commit()
@@ -134,6 +138,10 @@ class Sqlite(Database):
     def rollback(self) -> None:
         with self._translating():
             self._open.rollback()
+
+    def _begin(self) -> None:
+        if not self._open.in_transaction:
+            self.query("BEGIN IMMEDIATE")
 
     def _statements(self, load: Load) -> Iterator[tuple[str, list[Any]]]:
         width = len(load.columns)

@@ -1,10 +1,12 @@
 """Tables as a catalog describes them, and rows on their way into one."""
 
 import string
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import reduce
 from itertools import pairwise
+from operator import iadd
 from typing import Any, Self
 
 from topology.api.tuples import Column
@@ -65,7 +67,7 @@ class TableColumn:
 
 @dataclass(frozen=True)
 class Load:
-    """Rows for one statement, with values that fit their columns."""
+    """Rows for one statement. Their values are fitted to the columns before a database gets them."""
 
     table: TableName
     columns: Sequence[TableColumn]
@@ -77,6 +79,15 @@ class Load:
     @classmethod
     def empty(cls, table: TableName, columns: Sequence[TableColumn]) -> Self:
         return cls(table, columns, [[] for _ in columns], [])
+
+    @classmethod
+    def joined(cls, loads: Sequence[Self]) -> Self:
+        """Of loads with the same columns. Extending a list copies a whole run at once."""
+        if len(loads) == 1:
+            return loads[0]
+        runs = zip(*((*load.values, load.places) for load in loads), strict=True)
+        lists: list[list[Any]] = [reduce(iadd, each, []) for each in runs]
+        return replace(loads[0], values=lists[:-1], places=lists[-1])
 
     def __len__(self) -> int:
         return len(self.places)
@@ -126,10 +137,13 @@ class Load:
         if suspect is not None:
             at = self.places.index(suspect)
             cuts = [at, at + 1, (at + 1 + len(self)) // 2]
-        spans = [slice(start, end) for start, end in pairwise([0, *cuts, len(self)]) if start < end]
-        return [
-            replace(self, values=[it[span] for it in self.values], places=self.places[span]) for span in spans
-        ]
+        return [self._span(start, end) for start, end in pairwise([0, *cuts, len(self)]) if start < end]
+
+    def pieces(self, rows: int) -> Iterator[Self]:
+        return (self._span(start, start + rows) for start in range(0, len(self), rows))
+
+    def _span(self, start: int, end: int) -> Self:
+        return replace(self, values=[it[start:end] for it in self.values], places=self.places[start:end])
 
     def without(self, places: Collection[int]) -> Self:
         return self.only([at for at, it in enumerate(self.places) if it not in places]) if places else self

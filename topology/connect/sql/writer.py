@@ -1,14 +1,32 @@
 """Writes batches to a table: one commit each, without the rows that cannot be stored."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Protocol
 
 from topology.api.tuples import Batch, Stream
-from topology.connect.sql.creating import Undecided, create_table
+from topology.connect.sql.creating import Undecided, create_table, new_name, samples_of
 from topology.connect.sql.database import Database, Refused
-from topology.connect.sql.fitting import Feeds, fit_batch
-from topology.connect.sql.matching import find_table, match_columns, table_named
-from topology.connect.sql.tables import Load, Refusals, Role, TableName
+from topology.connect.sql.fitting import fit_every_row, fit_loads
+from topology.connect.sql.inserting import insert_accepted
+from topology.connect.sql.kinds import Misfit
+from topology.connect.sql.matching import find_table, table_named
+from topology.connect.sql.shaping import Shaper
+from topology.connect.sql.tables import Load, Refusals, Role, TableColumn, TableName
+from topology.connect.sql.unwrapping import Source
+
+
+class Guard(Protocol):
+    """Keeps rows from being written twice."""
+
+    def open(self, target: TableName) -> None:
+        """Called on each new connection. The table may not exist yet."""
+
+    def repeats_in(self, batch: Batch) -> Collection[int]:
+        """The places of the rows that must not be written."""
+
+    def record(self, batch: Batch, unwritten: Collection[int]) -> None:
+        """Adds to the transaction that the other rows are written. If it raises, they are not."""
 
 
 class TableWriter:
@@ -18,113 +36,104 @@ class TableWriter:
         self,
         database: Database,
         table: str,
-        fields: Mapping[Stream, Mapping[str, str]],
+        sources: Mapping[Stream, Source],
         roles: Mapping[str, Role],
+        guard: Guard | None = None,
     ) -> None:
-        """`fields` says, for each input, which field feeds which column. `roles` make it an upsert."""
+        """`roles` make it an upsert."""
         self._database = database
         self._wanted = table
-        self._fields = fields
+        self._sources = sources
         self._roles = roles
+        self._guard = guard
         self._is_open = False
-        self._table: TableName | None = None
-        self._feeds: dict[Stream, Feeds] = {}
+        self._shaper: Shaper | None = None
+        self._prepared: set[Sequence[TableColumn]] = set()
 
     def open(self) -> None:
         """Connects and checks the table, so that a wrong setting shows before the first row."""
         with self._connected():
-            self._find_table(required=not self._database.creates)
+            pass
 
     def close(self) -> None:
-        self._is_open, self._table, self._feeds = False, None, {}
+        self._is_open, self._shaper, self._prepared = False, None, set()
         self._database.close()
 
     def write(self, batch: Batch) -> Refusals:
         """When this returns, every row is committed, superseded by a committed one, or among the refusals."""
         with self._connected():
-            if not self._table and not self._find_table(required=not self._database.creates):
-                try:
-                    create_table(self._database, self._wanted, batch, self._fields, self._roles)
-                except Undecided as reason:
-                    return dict.fromkeys(range(len(batch)), str(reason))
-                self._find_table(required=True)
-            assert self._table
-            loads, misfits = fit_batch(batch, self._table, self._feeds)
-            # A user who sees dead letters widens the column, and expects no restart to be needed.
-            if misfits and self._read_columns(self._table):
-                loads, misfits = fit_batch(batch, self._table, self._feeds)
-            return misfits | self._store(loads)
+            repeats = self._guard.repeats_in(batch) if self._guard else ()
+            if len(repeats) == len(batch):
+                return {}
+            try:
+                shaper = self._shaper or self._create_table(batch)
+            except Undecided as reason:
+                return {place: str(reason) for place in range(len(batch)) if place not in repeats}
+            refusals = self._insert(shaper, batch, repeats)
+            if self._guard:
+                self._guard.record(batch, {*repeats, *refusals})
+            self._database.commit()
+            return refusals
+
+    def _insert(self, shaper: Shaper, batch: Batch, repeats: Collection[int]) -> Refusals:
+        loads, strays = self._loads(shaper, batch, repeats)
+        refusal = None
+        if not strays and not self._roles:
+            # Most batches are clean, and the database can work on one while the rest of it is being fitted.
+            try:
+                for load in loads:
+                    self._database.fit_and_insert(load, fit_every_row)
+                return {}
+            except (Misfit, Refused) as error:
+                self._database.rollback()
+                refusal = error if isinstance(error, Refused) else None
+        loads, misfits = fit_loads(loads)
+        # A user who sees dead letters widens or adds the column, and expects no restart to be needed.
+        if (strays or misfits) and (latest := self._read_columns(shaper.table)).columns != shaper.columns:
+            return self._insert(latest, batch, repeats)
+        return strays | misfits | insert_accepted(self._database, loads, None if misfits else refusal)
+
+    def _loads(self, shaper: Shaper, batch: Batch, repeats: Collection[int]) -> tuple[list[Load], Refusals]:
+        loads, strays = shaper.loads(batch)
+        for load in loads:
+            self._prepare(load.table, load.columns)
+        loads = [rest for load in loads if (rest := load.without(repeats))]
+        return loads, {place: why for place, why in strays.items() if place not in repeats}
 
     @contextmanager
     def _connected(self) -> Iterator[None]:
         try:
             if not self._is_open:
                 self._database.connect()
+                shaper = self._find_table(required=not self._database.creates)
+                if self._guard:
+                    self._guard.open(shaper.table if shaper else new_name(self._database, self._wanted))
                 self._is_open = True
             yield
         except BaseException:
             self.close()
             raise
 
-    def _find_table(self, *, required: bool) -> bool:
+    def _create_table(self, batch: Batch) -> Shaper:
+        if not (shaper := self._find_table(required=False)):
+            samples = samples_of(batch, self._sources, self._roles)
+            create_table(self._database, self._wanted, samples, self._roles)
+            shaper = self._find_table(required=True)
+        assert shaper
+        return shaper
+
+    def _find_table(self, *, required: bool) -> Shaper | None:
         find = find_table if required else table_named
-        self._table = find(self._wanted, self._database.tables(), self._database.default_schemas())
-        if self._table:
-            self._read_columns(self._table)
-        return self._table is not None
+        table = find(self._wanted, self._database.tables(), self._database.default_schemas())
+        return self._read_columns(table) if table else None
 
-    def _read_columns(self, table: TableName) -> bool:
-        """Returns whether they have changed."""
-        columns, before = self._database.columns(table), self._feeds
-        self._feeds = {
-            stream: match_columns(self._database, table, columns, fields, self._roles)
-            for stream, fields in self._fields.items()
-        }
-        if self._roles:
-            for feeds in set(self._feeds.values()) - set(before.values()):
-                self._database.prepare_to_upsert(Load.empty(table, [column for column, _ in feeds]))
-        return self._feeds != before
+    def _read_columns(self, table: TableName) -> Shaper:
+        self._shaper = Shaper(self._database, table, self._sources, self._roles)
+        for columns in self._shaper.usual_shapes():
+            self._prepare(table, columns)
+        return self._shaper
 
-    def _store(self, loads: Sequence[Load]) -> Refusals:
-        """Only a transaction with no refusal in it is committed, whatever a refusal does to one."""
-        refusals: Refusals = {}
-        while loads := [load for load in loads if load]:
-            try:
-                for load in loads:
-                    # The load keeps all its rows, so that an older one steps in if the newest is refused.
-                    self._database.insert(load.newest())
-                self._database.commit()
-                break
-            except Refused:
-                self._database.rollback()
-                found = self._ask_database(loads) or self._try_halves(loads)
-                if not found:
-                    raise  # No row is at fault by itself. The engine will commit smaller batches.
-            refusals |= found
-            loads = [load.without(found) for load in loads]
-        return refusals
-
-    def _ask_database(self, loads: Sequence[Load]) -> Refusals:
-        return {place: why for load in loads for place, why in self._database.find_refused(load).items()}
-
-    def _try_halves(self, loads: Sequence[Load]) -> Refusals:
-        """Accepted halves stay in the transaction meanwhile, so the later of two equal keys is refused."""
-        refusals: Refusals = {}
-        accepted = 0
-        untried = list(reversed(loads))
-        while untried:
-            load = untried.pop()
-            try:
-                self._database.insert(load.newest())
-            except Refused as refusal:
-                if len(load) == 1:
-                    refusals[load.places[0]] = str(refusal)
-                else:
-                    untried += reversed(load.split(refusal.suspect))
-                continue
-            accepted += 1
-            if accepted == self._database.max_uncommitted_loads:
-                self._database.rollback()
-                accepted = 0
-        self._database.rollback()
-        return refusals
+    def _prepare(self, table: TableName, columns: Sequence[TableColumn]) -> None:
+        if self._roles and columns not in self._prepared:
+            self._database.prepare_to_upsert(Load.empty(table, columns))
+            self._prepared.add(columns)

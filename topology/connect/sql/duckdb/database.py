@@ -1,10 +1,12 @@
 """DuckDB as a dialect: each load is an Arrow table that one statement reads."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
+
+import pyarrow as pa
 
 from topology.api.errors import BadSetting
 from topology.connect.sql import files, statements
@@ -15,12 +17,15 @@ from topology.connect.sql.tables import Load, Refusals, TableColumn, TableName, 
 from topology.connect.url import Url
 
 _HERE = "database_name = current_database() AND NOT internal"
+# Values that have just been checked are still in the processor's cache when they are converted.
+_ROWS_PER_PIECE = 4096
 
 
 class DuckDb(Database):
     batch_size = 100_000
     batch_seconds = 0.5
     is_a_local_file = True
+    is_for_one_process = True
     column_types = {
         bool: ["BOOLEAN"],
         int: ["BIGINT", "HUGEINT", "VARCHAR"],
@@ -101,8 +106,20 @@ class DuckDb(Database):
             raise
         self.commit()
 
+    def change(self, sql: str) -> int:
+        self._open.begin()
+        [[count]] = self._open.run(sql)
+        return int(count)
+
     def insert(self, load: Load) -> None:
-        with self._open.holding(types.arrow_table(load)):
+        self._insert(load, types.arrow_table(load))
+
+    def fit_and_insert(self, load: Load, fit: Callable[[Load], Load]) -> None:
+        pieces = [types.arrow_table(fit(piece)) for piece in load.pieces(_ROWS_PER_PIECE)]
+        self._insert(load, pa.concat_tables(pieces))
+
+    def _insert(self, load: Load, rows: pa.Table) -> None:
+        with self._open.holding(rows):
             self._open.begin()
             try:
                 self._open.run(statements.insert(load, f"SELECT * FROM {ROWS}"))

@@ -5,11 +5,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import MAX_PREC, Context, Decimal
-from typing import Any, Self
+from functools import cached_property
+from typing import Annotated, Any, Self
 
 import numpy as np
+from msgspec import Meta
 
-from topology.connect.sql.kinds.base import Kind, Misfit, decoded
+from topology.connect.sql.kinds.base import Kind, Misfit, conform, decoded
 
 MAX_INTEGER = 2**63 - 1
 
@@ -37,6 +39,14 @@ class Integer(Kind):
         if number != int(number):
             raise Misfit("is not a whole number")
         return int(value if isinstance(value, float) else number)
+
+    def takes_unchanged(self, values: Sequence[Any]) -> bool:
+        return conform(values, self._list_type)
+
+    @cached_property
+    def _list_type(self) -> Any:
+        bounds = Meta(ge=max(self.lowest, -MAX_INTEGER), le=min(self.highest, MAX_INTEGER))
+        return list[Annotated[int, bounds]]
 
     def fit_all(self, values: Sequence[Any], of_type: type) -> Sequence[Any] | None:
         in_range = of_type is int and self.lowest <= min(values) and max(values) <= self.highest

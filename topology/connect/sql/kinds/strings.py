@@ -5,12 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from typing import Any
+from functools import cached_property
+from typing import Annotated, Any
 from uuid import UUID
 
 import msgspec
 
-from topology.connect.sql.kinds.base import Kind, Misfit, decoded
+from topology.connect.sql.kinds.base import Kind, Misfit, conform, decoded
 
 _SCALARS = (int, float, Decimal, UUID, datetime, date, time)
 
@@ -29,6 +30,17 @@ class Text(Kind):
         if not self.holds_nul and "\0" in text:
             raise Misfit("has a NUL character, which the column cannot hold")
         return text
+
+    def takes_unchanged(self, values: Sequence[Any]) -> bool:
+        if not conform(values, self._list_type):
+            return False
+        everything = "".join(values)
+        return everything.isascii() and (self.holds_nul or "\0" not in everything)
+
+    @cached_property
+    def _list_type(self) -> Any:
+        limits = [it for it in (self.max_bytes, self.max_characters) if it is not None]
+        return list[Annotated[str, msgspec.Meta(max_length=min(limits, default=None))]]
 
     def fit_all(self, values: Sequence[Any], of_type: type) -> Sequence[Any] | None:
         if of_type is bytes:

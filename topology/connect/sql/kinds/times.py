@@ -4,14 +4,17 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from topology.connect.sql.kinds.base import Kind, Misfit, decoded
+from msgspec import Meta
+
+from topology.connect.sql.kinds.base import Kind, Misfit, conform, decoded
 
 Moment = TypeVar("Moment", datetime, time)
 
 # fromisoformat drops these digits without a word.
 _BELOW_MICROSECONDS = re.compile(r"[.,]\d{6}0*[1-9]")
+_ALL_NAIVE = list[Annotated[datetime, Meta(tz=False)]]
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,9 @@ class Timestamp(Kind):
         except OverflowError:
             raise Misfit("is out of range in UTC") from None
         return moment if self.zoned else moment.replace(tzinfo=None)
+
+    def takes_unchanged(self, values: Sequence[Any]) -> bool:
+        return not self.zoned and self.digits == 6 and conform(values, _ALL_NAIVE)
 
     def fit_all(self, values: Sequence[Any], of_type: type) -> Sequence[Any] | None:
         if of_type is not datetime or self.digits < 6:

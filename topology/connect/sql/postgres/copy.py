@@ -1,18 +1,15 @@
 """Columns of values as PostgreSQL reads them: in COPY's text format, and as arrays for parameters."""
 
 import re
-from collections.abc import Iterator
 
 from topology.api.tuples import Column
 from topology.connect.sql import kinds
 from topology.connect.sql.delimited import escaped, lines, scalars
-from topology.connect.sql.tables import Load
+from topology.connect.sql.tables import Load, quote
 
 _NULL = r"\N"
 _COPY_ESCAPES = {"\\": r"\\", "\t": r"\t", "\n": r"\n", "\r": r"\r"}
 _ARRAY_ESCAPES = {"\\": r"\\", '"': r"\""}
-# The server stores one chunk while the next is being written.
-_ROWS_PER_CHUNK = 1000
 _BINARY_TYPES = {
     "boolean": "bool",
     "smallint": "int2",
@@ -39,12 +36,24 @@ def binary_types(load: Load) -> list[str] | None:
     return [_BINARY_TYPES[name] for name in names] if _BINARY_TYPES.keys() >= set(names) else None
 
 
-def chunks(load: Load) -> Iterator[bytes]:
-    for first in range(0, len(load), _ROWS_PER_CHUNK):
-        columns = zip(load.columns, load.values, strict=True)
-        yield lines(
-            [_fields(it.kind, values[first : first + _ROWS_PER_CHUNK]) for it, values in columns], "\t"
-        )
+def text(load: Load) -> bytes:
+    return lines(
+        [_fields(it.kind, values) for it, values in zip(load.columns, load.values, strict=True)], "\t"
+    )
+
+
+def arrays(load: Load) -> list[str]:
+    return [array(it.kind, values) for it, values in zip(load.columns, load.values, strict=True)]
+
+
+def casts(load: Load, prefix: str = "") -> str:
+    """From the items of `arrays`, named c0, c1 and so on, to the load's columns."""
+    # A cast to bit(n) cuts and pads.
+    types = [re.sub(r"^bit( varying)?\(\d+\)", "varbit", column.type) for column in load.columns]
+    return ", ".join(
+        f"CAST({prefix}c{at} AS {type}) AS {quote(column.name)}"
+        for at, (column, type) in enumerate(zip(load.columns, types, strict=True))
+    )
 
 
 def array(kind: kinds.Kind, values: Column) -> str:

@@ -1,20 +1,19 @@
 """PostgreSQL as a dialect: a load is one COPY, or for an upsert one INSERT that takes an array per column."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date, datetime, time
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
-from topology.api.errors import Unavailable
+from topology.api.errors import BadSetting, Unavailable
 from topology.connect.postgres import OPTIONS
 from topology.connect.sql import kinds, statements
 from topology.connect.sql.database import ZONED, Database, Refused
-from topology.connect.sql.postgres import catalog, copy
+from topology.connect.sql.postgres import catalog, copy, diagnosis, seats
 from topology.connect.sql.postgres.session import Session
-from topology.connect.sql.tables import Load, TableColumn, TableName, quote
+from topology.connect.sql.tables import Load, Refusals, TableColumn, TableName, quote
 from topology.connect.url import Url
 
 # A deferred constraint would fail the commit, where no load can be blamed.
@@ -41,6 +40,7 @@ class Postgres(Database):
         dict: ["json"],  # jsonb would reorder keys and rewrite numbers.
         object: ["text"],
     }
+    side_table_types = {int: "bigint", str: "text", bytes: "bytea"}
     kind_of = staticmethod(catalog.kind_of)
 
     _session: Session | None = None
@@ -52,6 +52,7 @@ class Postgres(Database):
     def connect(self) -> None:
         self._session = Session(self._url)
         self._session.configure()
+        self._layouts: dict[TableName, list[Any]] = {}
 
     def close(self) -> None:
         if self._session:
@@ -67,7 +68,7 @@ class Postgres(Database):
         return catalog.views(self._open)
 
     def columns(self, table: TableName) -> Sequence[TableColumn]:
-        self._layout = catalog.layout(self._open, table)
+        self._layouts[table] = catalog.layout(self._open, table)
         return catalog.columns(self._open, table)
 
     def query(self, sql: str) -> list[Any]:
@@ -80,11 +81,29 @@ class Postgres(Database):
         source, arrays = _unnested(keys_and_places)
         return self._open.run(statements.select(keys, f"({source})", map(_readable, columns), limit), *arrays)
 
+    def change(self, sql: str) -> int:
+        self._begin()
+        return self._open.change(sql)
+
+    def evict_rivals(self) -> None:
+        assert self.seat
+        seats.evict_rivals(self._open, self.seat)
+
+    def lock_seats(self, fences: TableName) -> None:
+        assert self.seat
+        self._begin()
+        self._open.run(seats.locking(self.seat))
+
     def insert(self, load: Load) -> None:
+        self.fit_and_insert(load, lambda fitted: fitted)
+
+    def fit_and_insert(self, load: Load, fit: Callable[[Load], Load]) -> None:
         nested = self._open.in_transaction
-        self._open.run("SAVEPOINT load" if nested else _BEGIN)
+        if nested:
+            self._open.run("SAVEPOINT load")
+        self._begin()
         try:
-            written = self._upsert(load) if load.key else self._open.copy(load)
+            written = self._upsert(load) if load.key else self._open.copy(load, fit)
             if written != len(load) and load.writes_every_row:
                 raise Refused("PostgreSQL skipped the row, as a trigger told it to.")
         except Refused:
@@ -97,6 +116,18 @@ class Postgres(Database):
         else:
             self._require_same_layout(load.table)
 
+    def find_refused(self, load: Load) -> Refusals:
+        if not load.key:
+            return {}  # COPY names its row.
+        self._begin()
+        try:
+            return diagnosis.find_refused(self._open, load.newest())
+        except BadSetting as error:  # The user may lack the right to use PL/pgSQL.
+            self.log.warning("Looking for bad rows the slow way, by halves, because: %s", error)
+            return {}
+        finally:
+            self.rollback()
+
     def commit(self) -> None:
         self._open.run("COMMIT")
 
@@ -104,9 +135,13 @@ class Postgres(Database):
         if self._open.in_transaction:
             self._open.run("ROLLBACK")
 
+    def _begin(self) -> None:
+        if not self._open.in_transaction:
+            self._open.run(f"{_BEGIN}; {seats.marking(self.seat)}" if self.seat else _BEGIN)
+
     def _require_same_layout(self, table: TableName) -> None:
         """After ALTER TABLE, binary values would be misread. A load's lock holds it off until the commit."""
-        if catalog.layout(self._open, table) != self._layout:
+        if catalog.layout(self._open, table) != self._layouts[table]:
             raise Unavailable(
                 f"the columns of {table} have changed, and are read again.", nothing_written=True
             )
@@ -125,19 +160,10 @@ class Postgres(Database):
 
 def _unnested(load: Load) -> tuple[str, list[str]]:
     """A SELECT that gives the load's rows, and its parameters."""
-    casts = []
-    for at, column in enumerate(load.columns):
-        type = re.sub(r"^bit( varying)?\(\d+\)", "varbit", column.type)  # A cast to bit(n) cuts and pads.
-        casts.append(f"CAST(c{at} AS {type}) AS {quote(column.name)}")
-    numbers = range(len(casts))
-    parameters, names = (
-        ", ".join(f"${at + 1}::text[]" for at in numbers),
-        ", ".join(f"c{at}" for at in numbers),
-    )
-    arrays = [
-        copy.array(column.kind, values) for column, values in zip(load.columns, load.values, strict=True)
-    ]
-    return f"SELECT {', '.join(casts)} FROM unnest({parameters}) AS given ({names})", arrays
+    numbers = range(len(load.columns))
+    parameters = ", ".join(f"${at + 1}::text[]" for at in numbers)
+    names = ", ".join(f"c{at}" for at in numbers)
+    return f"SELECT {copy.casts(load)} FROM unnest({parameters}) AS given ({names})", copy.arrays(load)
 
 
 def _readable(column: TableColumn) -> str:

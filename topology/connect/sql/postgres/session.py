@@ -1,7 +1,7 @@
 """A connection that sorts the driver's errors into our kinds."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -36,6 +36,8 @@ SELECT set_config(name, ours, false) FROM (VALUES
 _BAD_STATEMENT = ("0A", "2200H", "3F", "42", "54011")
 _BAD_DATA = ("21", "22", "23", "44", "54", "P0")
 _KEY_VIOLATIONS = ("23503", "23505")
+# The server stores one piece while the next is being fitted and written.
+_ROWS_PER_PIECE = 1000
 
 
 class Session:
@@ -69,7 +71,7 @@ class Session:
         with self._translating():
             return self._connection.execute(sql, parameters).rowcount
 
-    def copy(self, load: Load) -> int:
+    def copy(self, load: Load, fit: Callable[[Load], Load]) -> int:
         """Returns how many rows were written."""
         types = copy.binary_types(load)
         sql = f"COPY {load.table.quoted} ({load.column_list}) FROM STDIN{' (FORMAT BINARY)' if types else ''}"
@@ -77,12 +79,15 @@ class Session:
             with cursor.copy(sql) as stream:
                 if types:
                     stream.set_types(types)
+                for piece in map(fit, load.pieces(_ROWS_PER_PIECE)):
+                    if not types:
+                        stream.write(copy.text(piece))
+                        continue
                     # What stream.write_row does, without its two Python calls for each row.
-                    for data in filter(None, map(stream.formatter.write_row, zip(*load.values, strict=True))):
+                    for data in filter(
+                        None, map(stream.formatter.write_row, zip(*piece.values, strict=True))
+                    ):
                         stream.writer.write(data)
-                else:
-                    for chunk in copy.chunks(load):
-                        stream.write(chunk)
             return cursor.rowcount
 
     def close(self) -> None:
@@ -98,9 +103,8 @@ class Session:
                 raise BadSetting(
                     f"{self._server} says: {message}. Check the table and the user's grants."
                 ) from None
-            if state.startswith(_BAD_DATA) or isinstance(error, psycopg.DataError):
-                detail = error.diag.message_detail if state in _KEY_VIOLATIONS else None
-                reason = f"PostgreSQL refused the row: {message}. {detail or ''}".strip()
+            if is_about_a_row(state) or isinstance(error, psycopg.DataError):
+                reason = reason_for(state, message, error.diag.message_detail)
                 raise Refused(reason, suspect=_suspect(error, load)) from None
             clean = not committing or state.startswith("40")
             raise Unavailable(f"{self._server}: {message}", nothing_written=clean) from None
@@ -113,6 +117,15 @@ class Session:
                 "Check the URL's user, password, database and sslmode."
             )
         return Unavailable(f"{self._server}: {message}", nothing_written=True)
+
+
+def is_about_a_row(state: str) -> bool:
+    return state.startswith(_BAD_DATA) and not state.startswith(_BAD_STATEMENT)
+
+
+def reason_for(state: str, message: str, detail: str | None) -> str:
+    """Other details repeat the whole row."""
+    return f"PostgreSQL refused the row: {message}. {(state in _KEY_VIOLATIONS and detail) or ''}".strip()
 
 
 def _suspect(error: psycopg.Error, load: Load | None) -> int | None:

@@ -10,7 +10,7 @@ from topology.api.errors import BadSetting
 from topology.connect.sql import statements
 from topology.connect.sql.database import ZONED, Database, Refused
 from topology.connect.sql.tables import Load, Refusals, TableColumn, TableName
-from topology.connect.sql.vertica import catalog, copy, diagnosis
+from topology.connect.sql.vertica import catalog, copy, diagnosis, seats
 from topology.connect.sql.vertica.options import check_url, driver_options
 from topology.connect.sql.vertica.session import Session
 from topology.connect.url import Url
@@ -39,6 +39,7 @@ class Vertica(Database):
         UUID: ["UUID"],
         object: _TEXT,
     }
+    side_table_types = {int: "INT", str: "VARCHAR(1000)", bytes: "LONG VARBINARY(16777216)"}
     kind_of = staticmethod(catalog.kind_of)
 
     _session: Session | None = None
@@ -48,7 +49,10 @@ class Vertica(Database):
         check_url(url)
 
     def connect(self) -> None:
-        self._session = Session(driver_options(self._url), self.log, reconnecting=self._session is not None)
+        options = driver_options(self._url)
+        if self.seat:
+            options["session_label"] = seats.label(self.seat, options.get("session_label", ""))
+        self._session = Session(options, self.log, reconnecting=self._session is not None)
         self._stages: dict[tuple[TableColumn, ...], str] = {}
 
     def close(self) -> None:
@@ -67,6 +71,14 @@ class Vertica(Database):
 
     def query(self, sql: str) -> list[Any]:
         return self._open.run(sql)
+
+    def change(self, sql: str) -> int:
+        [[count]] = self._open.run(sql)
+        return int(count)
+
+    def evict_rivals(self) -> None:
+        assert self.seat
+        seats.evict_rivals(self._open, self.seat)
 
     def prepare_to_upsert(self, load: Load) -> None:
         """MERGE needs no constraint on the key: it locks the whole table until the commit."""
