@@ -1,10 +1,12 @@
 """Broken connections, cancelled consumers and timeouts."""
 
+from collections import Counter
+
 import pytest
 
 from spouts import AmqpSpout
-from tests.amqp.jobs import await_consumer, await_count, calling, chain, holding, numbered, source
 from tests.sinks.relay import Relay
+from tests.support.jobs import await_consumer, await_count, calling, chain, holding, numbered, source
 from tests.support.waiting import wait_until
 from topology import Guarantee
 from topology.connect.amqp import link
@@ -66,13 +68,17 @@ def test_a_deleted_queue_is_made_and_bound_again(rabbit, queue, cluster, caplog)
 def test_messages_come_again_after_the_brokers_consumer_timeout(rabbit, queue, cluster, caplog):
     held = []
     with rabbit.consumer_timeout(100):
-        await_consumer(cluster.submit(chain(AmqpSpout(rabbit.url(), queue), holding(held))))
-    rabbit.publish(queue, numbered(3))
-    await_count(held, 6)
-    for _, ack in held:
-        ack()
-    rabbit.await_empty(queue)
-    assert "timed out" in caplog.text and [value for value, _ in held] == numbered(3) * 2
+        cluster.submit(chain(AmqpSpout(rabbit.url(), queue), holding(held)))
+        rabbit.publish(queue, numbered(3))
+        wait_until(lambda: Counter(value for value, _ in list(held)) >= Counter(numbered(3) * 2))
+
+    def is_emptied():
+        while held:
+            held.pop()[1]()
+        return rabbit.describe(queue, "messages") == "0"
+
+    wait_until(is_emptied)
+    assert "timed out" in caplog.text
 
 
 def test_at_most_once_emits_nothing_whose_ack_is_in_doubt(rabbit, queue, relay, cluster):

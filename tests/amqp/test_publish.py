@@ -61,9 +61,10 @@ def test_a_message_over_the_brokers_limit_is_a_dead_letter(rabbit, queue):
 def test_a_batch_does_not_wait_for_each_confirmation(rabbit, queue):
     with Relay(rabbit.port) as relay:
         sink = AmqpPublish(rabbit.url(port=relay.port), queue)
-        with live(sink) as running, relay.withholding(lose=False):
-            running.feed(rows(1, 100))
-            wait_until(lambda: int(rabbit.describe(queue, "messages")) > 2, "several unconfirmed messages")
+        sink.batch_size, sink.batch_seconds = 10, 3600
+        with live(sink, first=10) as running, relay.withholding(lose=False):
+            running.feed(rows(10, 20))
+            wait_until(lambda: rabbit.describe(queue, "messages") == "20", "ten unconfirmed messages")
 
 
 @pytest.mark.parametrize("guarantee", [Guarantee.AT_LEAST_ONCE, Guarantee.AT_MOST_ONCE])
@@ -71,7 +72,7 @@ def test_a_resource_alarm_loses_and_repeats_nothing(rabbit, queue, guarantee):
     with live(AmqpPublish(rabbit.url(), queue), guarantee=guarantee) as running:
         with rabbit.memory_alarm():
             running.feed(rows(1, 200))
-            wait_until(lambda: "blocked" in rabbit.evaluate("rabbit_networking:connection_info_all([state])"))
+            wait_until(lambda: "blocked" in rabbit.connection_states())
             if guarantee is Guarantee.AT_LEAST_ONCE:
                 assert "low on memory" in wait_until(lambda: running.status("sink").outage)
         running.await_done(200)

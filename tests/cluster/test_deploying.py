@@ -34,7 +34,7 @@ def test_positions_outlast_kill_submit_replace_and_rebalance(start_pool, numbers
     assert "--replace" in refusal("submit", job)
     cli("submit", numbers.write(prepare="print('version 2')"), "--replace")
     numbers.await_more()
-    assert "version 2" in cli("logs", "job").stdout
+    wait_until(lambda: "version 2" in cli("logs", "job").stdout)
 
     assert "on 3 workers" in cli("rebalance", "job", "-n", 3, "-e", "work=3", "-e", "numbers=1").stdout
     tasks = [worker["tasks"] for worker in pool.status("job")["workers"]]
@@ -176,7 +176,7 @@ def test_a_second_ctrl_c_ends_a_joined_hosts_drain(start_pool, numbers, backgrou
     assert [it.pid for it in processes_of(pool.home)] == [pool.process.pid]
     # It left while the pool was still draining.
     pool.await_status("job", lambda status: status["state"] == "starting")
-    assert "worker 0 restarts" in cli("logs", "job").stdout
+    wait_until(lambda: "worker 0 restarts" in cli("logs", "job").stdout)
 
 
 def test_a_pool_under_nohup_outlasts_its_terminal(background):

@@ -195,7 +195,7 @@ def test_a_password_shows_in_no_output(start_pool, tmp_path, monkeypatch, writte
         source = CARELESS.format(url=vertica.url.replace(PASSWORD, written))
         job, pool = write_project(tmp_path / "project", source), start_pool()
         outputs = [cli("submit", job)]
-        pool.await_status("job", lambda status: status["dead_letters"])
+        pool.await_status("job", lambda status: status["dead_letters"] and "cannot reach" in str(status))
         wait_until(lambda: "Traceback" in cli("logs", "job").stdout)
         showing = [["logs"], ["status"], ["status", "--json"], ["dead-letters"], ["dead-letters", "--json"]]
         for verb, *options in [*showing, ["tap", "careless", "-n", 1]]:

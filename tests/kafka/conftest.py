@@ -3,7 +3,16 @@ import uuid
 import pytest
 
 from spouts.kafka import KafkaSpout
+from spouts.kafka.commits import Commits
+from tests.support.jobs import cluster  # noqa: F401
 from tests.support.kafka_task import SavedPositions, Task
+
+
+@pytest.fixture(autouse=True)
+def patient_commits(monkeypatch):
+    """The spout waits two seconds for a commit that must be confirmed, and a busy machine may need more."""
+    confirm = Commits.confirm
+    monkeypatch.setattr(Commits, "confirm", lambda commits, positions, _: confirm(commits, positions, 60))
 
 
 @pytest.fixture
@@ -34,13 +43,25 @@ def start(positions):
 
     def start(spout, positions=positions, **options):
         task = Task(spout, positions, **options)
-        task.spout.open(task.context)
+        task.open()
         opened.append(task)
         return task
 
     yield start
     for task in opened:
         task.spout.close()
+
+
+@pytest.fixture
+def cannot_open(positions):
+    """Requires that opening the spout meets an outage that matches the pattern."""
+
+    def cannot_open(spout, pattern):
+        task = Task(spout, positions)
+        task.open(until=pattern)
+        assert task.outage
+
+    return cannot_open
 
 
 @pytest.fixture

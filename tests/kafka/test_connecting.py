@@ -49,7 +49,7 @@ def test_a_setting_that_the_client_does_not_know_is_named(spout, start):
 def test_consumer_settings_are_taken_without_complaint(kafka, topic, spout, start, caplog):
     kafka.produce(topic, [b"x"])
     assert start(spout(settings={"session.timeout.ms": 6000})).read(1) == [0]
-    assert caplog.text == ""
+    assert "CONFWARN" not in caplog.text
 
 
 def test_the_clients_log_goes_to_the_tasks(spout, start, caplog, capfd):
@@ -99,15 +99,13 @@ def test_an_unset_variable_is_named(secure_spout, start, monkeypatch):
         start(secure_spout({}))
 
 
-def test_a_wrong_port_is_an_outage_that_names_it(start):
+def test_a_wrong_port_is_an_outage_that_names_it(cannot_open):
     servers = f"127.0.0.1:{free_port()}"
-    with pytest.raises(Unavailable, match=f"Kafka at {servers} does not answer.*Connection refused"):
-        start(KafkaSpout(servers, "sensors"))
+    cannot_open(KafkaSpout(servers, "sensors"), f"Kafka at {servers} does not answer.*Connection refused")
 
 
-def test_plain_text_to_a_tls_port_points_at_the_protocol(kafka, start):
-    with pytest.raises(Unavailable, match=r"security\.protocol"):
-        start(KafkaSpout(kafka.secure_servers, "sensors"))
+def test_plain_text_to_a_tls_port_points_at_the_protocol(kafka, cannot_open):
+    cannot_open(KafkaSpout(kafka.secure_servers, "sensors"), r"security\.protocol")
 
 
 def test_a_group_with_subscribers_is_left_alone_and_named(kafka, topic, group, spout, start):

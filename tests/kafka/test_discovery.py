@@ -60,27 +60,27 @@ def test_a_partition_added_while_the_job_was_down_is_read_from_its_beginning(kaf
 
 def test_a_topic_that_matches_the_pattern_is_found_later(kafka, group, spout, start):
     task = start(spout(re.compile(rf"{group}\.\d+"), first_offset=FirstOffset.LATEST))
-    assert "No topic's whole name matches" in task.run_until(lambda: task.outage)
+    task.await_outage("No topic's whole name matches")
     for name in ("other", "1", "2"):
         kafka.produce(kafka.create_topic(f"{group}.{name}"), [name.encode()])
     task.read(2)
     assert sorted(task.values) == [b"1", b"2"]
-    assert task.outage is None
+    task.run_until(lambda: task.outage is None)
 
 
 def test_a_missing_topic_is_an_outage_that_names_the_nearest_until_it_is_made(kafka, topic, spout, start):
     task = start(spout(topic + "s", first_offset=FirstOffset.LATEST))
-    assert f"'{topic}s' does not exist. Did you mean '{topic}'?" in task.run_until(lambda: task.outage)
+    task.await_outage(f"'{topic}s' does not exist. Did you mean '{topic}'?")
     kafka.produce(kafka.create_topic(topic + "s"), [b"x"])
     assert task.read(1) == [0]
-    assert task.outage is None
+    task.run_until(lambda: task.outage is None)
 
 
 def test_one_missing_topic_of_several_is_reported_and_the_rest_are_read(kafka, topic, spout, start):
     kafka.produce(topic, [b"x"])
     task = start(spout([topic, topic + "s"]))
     assert task.read(1) == [0]
-    assert f"'{topic}s' does not exist. Did you mean '{topic}'?" in task.outage
+    task.await_outage(f"'{topic}s' does not exist. Did you mean '{topic}'?")
 
 
 def test_a_topic_made_anew_is_read_from_its_beginning_and_old_acks_are_ignored(
@@ -90,7 +90,7 @@ def test_a_topic_made_anew_is_read_from_its_beginning_and_old_acks_are_ignored(
     task = start(spout())
     task.read(3)
     kafka.delete_topic(topic)
-    task.run_until(lambda: task.outage)
+    task.await_outage("does not exist")
     kafka.produce(kafka.create_topic(topic), [b"new"] * 5)
     assert task.read(8) == [0, 1, 2, 0, 1, 2, 3, 4]
     task.ack_records(task.records[:4])

@@ -77,10 +77,9 @@ def test_a_partition_that_changes_hands_resumes_where_it_was(kafka, spout, start
     assert (first.read(3), second.read(2)) == ([2, 3, 4], [3, 4])
 
 
-def test_it_does_not_open_until_its_start_is_saved(spout, start, positions):
+def test_it_does_not_open_until_its_start_is_saved(spout, cannot_open, positions):
     positions.error = Unavailable("the store is down")
-    with pytest.raises(Unavailable, match="the store is down"):
-        start(spout())
+    cannot_open(spout(), "the store is down")
 
 
 def test_it_resumes_at_the_log_start_and_reports_expired_records(kafka, topic, group, spout, start, caplog):

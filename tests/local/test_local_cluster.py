@@ -64,7 +64,7 @@ def test_run_returns_when_drained_with_this_runs_dead_letters_only():
 
 
 def test_a_timeout_drains_an_endless_source():
-    result = LocalCluster().run(chain(Counting(), Collect()), timeout=0.2)
+    result = LocalCluster().run(chain(Counting(), Collect(), max_pending=10), timeout=0.2)
     counters = result.status.components["spout"].counters
     assert not result.drained and counters.acked == counters.emitted
 
@@ -240,6 +240,8 @@ def test_the_clock_leaves_out_a_pause_of_the_whole_process(monkeypatch):
 
 def test_time_at_a_breakpoint_times_nothing_out(tmp_path):
     program = """
+        import pdb  # Now, since the clock runs until the debugger has loaded.
+
         from local_cluster import LocalCluster
         from spouts import IterableSpout
         from topology import Bolt, Config, TopologyBuilder

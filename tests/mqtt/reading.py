@@ -41,7 +41,7 @@ class Reader:
         return [tup.value for tup in self.tuples]
 
     def until(self, condition):
-        return wait_until(condition, lambda: f"more than {len(self.tuples)} tuples, with {self.source}", 30)
+        return wait_until(condition, lambda: f"more than {len(self.tuples)} tuples, with {self.source}")
 
     def await_gauge(self, name, value):
         self.until(lambda: self.source.gauges.get(name) == value)

@@ -23,9 +23,9 @@ def test_a_burst_into_a_stopped_sink_arrives_whole(mosquitto, version):
             mosquitto.flood("a", sent)
         else:
             # Here the rate that survives depends on the machine, so the burst comes in lots that the broker
-            # can queue. benchmarks/mqtt.py measures that rate.
-            for stop in range(1000, 20_001, 1000):
-                mosquitto.flood("a", sent[stop - 1000 : stop])
+            # can queue beside one whose acks are still on their way. benchmarks/mqtt.py measures that rate.
+            for stop in range(500, 20_001, 500):
+                mosquitto.flood("a", sent[stop - 500 : stop])
                 job.await_gauge("lag", stop)
         job.await_gauge("lag", 20_000)
         job.sink.is_stopped = False
@@ -48,9 +48,10 @@ def test_a_full_journal_pauses_the_source_and_says_so(mosquitto, version):
     sent = [number + b" " * 2000 for number in numbered(0, 900)]
     spout = MqttSpout(mosquitto.url(version), "a", journal_bytes=100_000)
     with reader(spout, stopped=True) as job:
-        mosquitto.publish("a", sent)
+        mosquitto.publish("a", sent[:100])
         job.until(lambda: "journal is full" in (job.source.outage or ""))
-        assert job.source.gauges["lag"] < 400
+        mosquitto.publish("a", sent[100:])
+        assert job.source.gauges["lag"] <= 100
     with reader(spout) as job:
         assert job.await_values(sent) == sent
         job.until(lambda: job.job.status().healthy)

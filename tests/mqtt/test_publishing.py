@@ -27,10 +27,11 @@ def test_a_topic_that_a_broker_would_hang_up_on_is_a_dead_letter(mosquitto, vers
 def test_messages_do_not_wait_for_each_other_s_confirmations(mosquitto, version):
     with Relay(mosquitto.port) as relay, mosquitto.listening("a") as messages:
         sink = MqttPublish(f"mqtt://127.0.0.1:{relay.port}?version={version}", "a")
-        with live(sink) as running, relay.withholding(lose=False):
-            running.feed(rows(1, 15))
-            wait_until(lambda: len(messages) > 2, "several unconfirmed messages")
-            assert running.forwarded == rows(0, 1)
+        sink.batch_size, sink.batch_seconds = 10, 3600
+        with live(sink, first=10) as running, relay.withholding(lose=False):
+            running.feed(rows(10, 20))
+            wait_until(lambda: len(messages) == 20, "ten unconfirmed messages")
+            assert running.forwarded == rows(0, 10)
 
 
 def test_a_refused_topic_is_a_dead_letter_unless_all_go_there(tmp_path):

@@ -86,13 +86,13 @@ class Live:
 
 
 @contextmanager
-def live(sink, **config):
-    """Gives a job whose sink has delivered row 0, and so is connected."""
+def live(sink, first=1, **config):
+    """Gives a job whose sink has delivered the `first` rows, and so is connected."""
     with LocalCluster() as cluster:
         running = Live(cluster, sink, **config)
-        running.feed(rows(0, 1))
-        running.await_done(1)
-        wait_until(lambda: running.status("rows").counters.acked == 1, "the first ack")
+        running.feed(rows(0, first))
+        running.await_done(first)
+        wait_until(lambda: running.status("rows").counters.acked == first, "the first acks")
         yield running
 
 

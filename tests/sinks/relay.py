@@ -4,6 +4,8 @@ import socket
 import threading
 from contextlib import contextmanager, suppress
 
+from tests.support.waiting import free_port
+
 
 class Relay:
     """`with Relay(server_port) as relay:` listens at `relay.port`. It has the faults of a `Destination`."""
@@ -14,11 +16,10 @@ class Relay:
         self._replying = threading.Event()
         self._replying.set()
         self._is_holding = False
-        self.port = 0
+        self.port = free_port()
 
     def __enter__(self):
         self._listener = socket.create_server(("127.0.0.1", self.port))
-        self.port = self._listener.getsockname()[1]
         self._acceptor = threading.Thread(target=self._accept, daemon=True)
         self._acceptor.start()
         return self

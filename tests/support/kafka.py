@@ -3,16 +3,18 @@
 import os
 import re
 import shutil
+import signal
 import socket
 import subprocess
 import sys
 import tempfile
 import uuid
+from contextlib import contextmanager
 from pathlib import Path
 
 import trustme
-from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic, OffsetSpec
 from cryptography.hazmat.primitives.serialization import (
     Encoding,
     NoEncryption,
@@ -103,6 +105,15 @@ class KafkaBroker:
         self.stop()
         self.start()
 
+    @contextmanager
+    def paused(self):
+        self._process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self._process.pid, os.WSTOPPED)  # Until then, some of its threads go on.
+        try:
+            yield
+        finally:
+            self._process.send_signal(signal.SIGCONT)
+
     def log(self):
         return (self.home / "log").read_text()
 
@@ -112,12 +123,14 @@ class KafkaBroker:
     def create_topic(self, name=None, partitions=1, config=None):
         """Returns the name, which is a new one unless given."""
         name = name or f"topic-{uuid.uuid4().hex[:12]}"
-        self.admin.create_topics([NewTopic(name, partitions, 1, config=config or {})])[name].result()
+        self._place(
+            name, lambda: self.admin.create_topics([NewTopic(name, partitions, 1, config=config or {})])
+        )
         self._await_partitions(name, partitions)
         return name
 
     def grow_topic(self, topic, partitions):
-        self.admin.create_partitions([NewPartitions(topic, partitions)])[topic].result()
+        self._place(topic, lambda: self.admin.create_partitions([NewPartitions(topic, partitions)]))
         self._await_partitions(topic, partitions)
 
     def delete_topic(self, topic):
@@ -145,6 +158,18 @@ class KafkaBroker:
                 producer.flush(60)
         assert producer.flush(60) == 0 and not failures, failures[:3]
 
+    def records(self, topic):
+        settings = {"group.id": "tests", "enable.auto.commit": False, "enable.partition.eof": True}
+        with Consumer(self.client_settings({**settings, "fetch.wait.max.ms": 5})) as consumer:
+            partitions = self.partitions(topic)
+            consumer.assign([TopicPartition(topic, each, OFFSET_BEGINNING) for each in partitions])
+            found, ended = [], 0
+            while ended < len(partitions):
+                record = consumer.poll(60)
+                ended += bool(record.error())
+                found += [] if record.error() else [record]
+            return found
+
     def committed(self, group, topic):
         """The group's next offset to read in each partition, or None where it has none."""
         partitions = [TopicPartition(topic, partition) for partition in self.partitions(topic)]
@@ -166,8 +191,28 @@ class KafkaBroker:
         with Consumer(self.client_settings({"group.id": group, "enable.auto.commit": False})) as consumer:
             return call(consumer)
 
+    def _place(self, topic, request):
+        """A broker that was paused or starved counts as gone until its next heartbeat."""
+
+        def is_placed():
+            error = request()[topic].exception()
+            assert not error or error.args[0].code() == KafkaError.INVALID_REPLICATION_FACTOR, error
+            return not error
+
+        wait_until(is_placed, f"a broker to take {topic}")
+
     def _await_partitions(self, topic, count):
-        wait_until(lambda: len(self.partitions(topic)) == count, f"the partitions of {topic}")
+        """They are listed before their leader answers for them."""
+
+        def are_served():
+            ends = self.admin.list_offsets(
+                {TopicPartition(topic, it): OffsetSpec.latest() for it in range(count)}
+            )
+            return not any(end.exception() for end in ends.values())
+
+        wait_until(
+            lambda: len(self.partitions(topic)) == count and are_served(), f"the partitions of {topic}"
+        )
 
     def _write_certificates(self):
         authority = trustme.CA()

@@ -3,6 +3,7 @@
 import copy
 import json
 import logging
+import re
 import time
 from collections import namedtuple
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from tests.support.waiting import wait_until
-from topology import Config, Context, Unavailable
+from topology import Config, Context, Guarantee, Unavailable
 
 Record = namedtuple("Record", "value key topic partition offset id lane number")
 CLOCK_SPEED = 10
@@ -59,6 +60,18 @@ class Task:
             gauges=self.gauges,
         )
 
+    def open(self, until=None):
+        """Tries again after an outage, as the engine does, but not after one that matches `until`."""
+
+        def has_ended():
+            self._attempt(lambda: self.spout.open(self.context))
+            return self.outage is None or (until and re.search(until, self.outage))
+
+        wait_until(has_ended, lambda: f"more than {self.outage}")
+
+    def await_outage(self, text):
+        self.run_until(lambda: text in (self.outage or ""))
+
     def emit_columns(self, columns, ids, stream, contents):
         assert 0 < len(ids) <= self.wanted
         lanes, indexes, numbers = self.spout.locate_many(ids)
@@ -75,12 +88,12 @@ class Task:
 
     def run_until(self, condition, read=True):
         def step():
-            self._tick()
+            self._attempt(self.spout.tick)
             if read:
                 self.spout.next_tuple()
             return condition()
 
-        return wait_until(step, lambda: f"more than {self.offsets[-20:]}, {self.gauges}, {self.outage}", 30)
+        return wait_until(step, lambda: f"more than {self.offsets[-20:]}, {self.gauges}, {self.outage}")
 
     def read(self, total):
         """Reads until the task has emitted `total` records in all, and returns their offsets."""
@@ -92,11 +105,14 @@ class Task:
 
     def ack_records(self, records):
         self.spout.ack_many(np.array([record.id for record in records], np.int64))
-        self.spout.commit()
+        if self.context.config.guarantee is Guarantee.AT_MOST_ONCE:
+            self.spout.commit()
+        else:
+            self._attempt(self.spout.commit)  # It may report an earlier one's failure. Ticks try again.
 
-    def _tick(self):
+    def _attempt(self, call):
         try:
-            self.spout.tick()
+            call()
             self.outage = None
         except Unavailable as outage:
             self.outage = str(outage)

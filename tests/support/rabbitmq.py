@@ -110,10 +110,14 @@ class RabbitMq:
     def drop_connections(self):
         self.evaluate('rabbit_networking:close_all_connections("dropped by a test")')
 
+    def connection_states(self):
+        return self.evaluate("rabbit_networking:connection_info_all([state])")
+
     @contextmanager
     def memory_alarm(self):
         self.evaluate("vm_memory_monitor:set_vm_memory_high_watermark(0.0)")
         try:
+            wait_until(lambda: "running" not in self.connection_states(), "the alarm to reach connections")
             yield
         finally:
             self.evaluate("vm_memory_monitor:set_vm_memory_high_watermark(0.4)")

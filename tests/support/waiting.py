@@ -1,5 +1,10 @@
+import random
 import socket
 import time
+from contextlib import suppress
+
+_dice = random.SystemRandom()
+_reserved = []
 
 
 def wait_until(condition, what="the condition", patience=60):
@@ -12,6 +17,16 @@ def wait_until(condition, what="the condition", patience=60):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """One that stays free until its server starts, and while that restarts.
+
+    It is below the ports that the system hands out. Other test processes see its UDP twin taken.
+    """
+    while True:
+        port, twin = _dice.randrange(20_000, 32_768), socket.socket(type=socket.SOCK_DGRAM)
+        _reserved.append(twin)
+        if len(_reserved) > 100:
+            _reserved.pop(0).close()
+        with socket.socket() as probe, suppress(OSError):
+            twin.bind(("127.0.0.1", port))
+            probe.bind(("127.0.0.1", port))
+            return port
