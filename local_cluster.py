@@ -140,7 +140,8 @@ class LocalJob:
         if reset:
             with scope.writing() as sql:
                 jobs.forget(sql, topology.name)
-        for notice in jobs.start_notices(scope, topology.nodes, reset):
+        counts = {name: node.parallelism for name, node in topology.nodes.items()}
+        for notice in jobs.start_notices(scope, topology.describe(), counts, reset):
             log.warning("%s", notice)
         return scope
 

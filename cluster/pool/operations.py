@@ -75,7 +75,7 @@ class Operations:
             if old and is_live:
                 _require_replaceable(old, submission.replace)
             self._require_slots(name, version)
-            notices = jobs.start_notices(Scope(self._database, name), version.components, submission.reset)
+            notices = self._start_notices(name, version, submission.reset)
             self.records.add_project(version.project, submission.archive, self._projects_in_use())
             new = None if is_live else Job(name=name, version=version)
             job = self.coordinator.update(
@@ -98,6 +98,7 @@ class Operations:
             )
             _require_sound(version)
             self._require_slots(name, version)
+            self._start_notices(name, version, reset=False)
             lifecycle.change(job, version, time.time(), request.wait)
 
         return self._edit_live(name, edit, "rebalancing")
@@ -154,6 +155,9 @@ class Operations:
             job = self.coordinator.update(name, edit)
             self.coordinator.note(name, note)
             return job
+
+    def _start_notices(self, name: str, version: Version, reset: bool) -> list[str]:
+        return jobs.start_notices(Scope(self._database, name), version.graph, version.task_counts, reset)
 
     def _require_live(self, name: str) -> None:
         if (job := self.job(name)).phase.is_over:

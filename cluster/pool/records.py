@@ -26,7 +26,7 @@ class Records:
         actions = {
             Positions.SET_ASIDE: jobs.set_aside,
             Positions.RESTORE: jobs.restore,
-            Positions.FORGET: jobs.forget,
+            Positions.FORGET: jobs.reset_for_now if Positions.SET_ASIDE in effects else jobs.forget,
         }
         with self._database.transaction() as sql:
             jobs.set_lives(sql, job.name, [member.life for member in job.members])

@@ -69,9 +69,10 @@ def test_positions_are_set_aside_restored_and_forgotten(database):
     with database.transaction() as sql:
         jobs.restore(sql, "job")
     assert positions(database).load() == {"a": 1}
-    assert jobs.resumable(Scope(database, "job"), ["spout"]) == ["spout"]
+    (notice,) = jobs.start_notices(Scope(database, "job"), {"components": []}, {"spout": 1}, reset=False)
+    assert "resumes where 'spout' stopped" in notice
     with pytest.raises(BadSetting, match="'spout', which this graph no longer has"):
-        jobs.resumable(Scope(database, "job"), ["renamed"])
+        jobs.start_notices(Scope(database, "job"), {"components": []}, {"renamed": 1}, reset=False)
 
     with database.transaction() as sql:
         jobs.forget(sql, "job")

@@ -12,6 +12,8 @@ from topology.api.components import BatchBolt, Bolt, Component, Outputs, Spout
 from topology.api.config import require_count, require_seconds
 from topology.api.errors import GraphError, suggest
 from topology.api.graph import Grouping, Subscription
+from topology.api.operator import Operator
+from topology.api.state_use import replaces_state, uses_state
 from topology.api.tuples import DEFAULT_STREAM, Stream
 
 # What Storm and streamparse call our methods. Such a method would silently never be called.
@@ -59,6 +61,7 @@ def require_bolt(name: str, bolt: object) -> None:
     _require_component(name, bolt, Bolt)
     assert isinstance(bolt, Bolt)
     require_count(f"Bolt {name!r}: concurrency", bolt.concurrency)
+    _require_sound_state(name, bolt)
     if isinstance(bolt, BatchBolt):
         _require_method(name, bolt, BatchBolt, "execute_batch")
         require_count(f"Bolt {name!r}: batch_size", bolt.batch_size)
@@ -69,8 +72,25 @@ def require_bolt(name: str, bolt: object) -> None:
             )
     elif isinstance(bolt, ColumnBolt):
         _require_method(name, bolt, ColumnBolt, "transform")
+    elif isinstance(bolt, Operator):
+        _require_method(name, bolt, Operator, "process")
     else:
         _require_method(name, bolt, Bolt, "execute")
+
+
+def _require_sound_state(name: str, bolt: Bolt) -> None:
+    if bolt.stateful is not False and not isinstance(bolt, Operator) and replaces_state(bolt):
+        raise GraphError(
+            f"Bolt {name!r} sets self.state, which the engine provides: a durable mapping. "
+            "Drop that line, or give your own attribute another name."
+        )
+    if bolt.state_seconds is not None:
+        require_seconds(f"Bolt {name!r}: state_seconds", bolt.state_seconds)
+    if not bolt.auto_ack and (uses_state(bolt) or bolt.ordered):
+        raise GraphError(
+            f"Bolt {name!r} keeps state or is ordered, so a tuple is acked once its effect is saved. "
+            "Drop auto_ack = False, and keep in self.state what you would have held."
+        )
 
 
 def _require_component(name: str, component: object, base: type[Component]) -> None:

@@ -61,7 +61,7 @@ class _State:
 
     def __get__(self, bolt: Bolt | None, owner: type) -> MutableMapping[Any, Any]:
         if bolt is None:
-            return {}
+            return self  # type: ignore[return-value]
         raise BadSetting(
             f"{owner.__name__} has no self.state here. It exists from prepare() on, not in __init__. "
             "If only code outside the class uses it, set stateful = True."
@@ -78,6 +78,8 @@ class Component:
     """Whether every call must come from one thread. If not, it shares a thread while it is quick."""
     writes_local_files: bool = False
     """Keeps the topology on the pool's own host, so that its output is not scattered over several."""
+    sole_use: str | None = None
+    """Names something that only one process can have open, so that all its users must share a worker."""
 
     _topology_task: Any = _NotRunning()
 

@@ -11,6 +11,7 @@ from typing import Any
 from topology.api.components import Bolt, Spout
 from topology.api.config import Config, require_count
 from topology.api.errors import GraphError, suggest
+from topology.api.remembering import Layout, Remembering
 from topology.api.tuples import Stream, Tuple
 
 # A root's id has 11 bits for the task that owns it.
@@ -61,6 +62,16 @@ class Topology:
         count = sum(node.parallelism for node in self.nodes.values())
         if count > MAX_TASKS:
             raise GraphError(f"Topology {self.name!r} has {count} tasks, and the limit is {MAX_TASKS}.")
+        self.remembering.check()
+        self._require_sole_use()
+
+    @cached_property
+    def remembering(self) -> Remembering:
+        return Remembering(self)
+
+    def layout_of(self, name: str) -> Layout:
+        node = self.nodes[name]
+        return Layout.of(_describe(node, self.remembering), node.parallelism)
 
     @cached_property
     def tasks(self) -> list[Node]:
@@ -100,22 +111,34 @@ class Topology:
         config = self.config if workers is None else replace(self.config, workers=workers)
         return Topology(self.name, config, nodes)
 
+    def _require_sole_use(self) -> None:
+        for thing in {node.component.sole_use for node in self.nodes.values()} - {None}:
+            users = {task: it.name for task, it in enumerate(self.tasks) if it.component.sole_use == thing}
+            if len(set(map(self.worker_of, users))) > 1:
+                raise GraphError(
+                    f"Only one process can have {thing} open, but the tasks of "
+                    f"{' and '.join(map(repr, dict.fromkeys(users.values())))} would be in several workers. "
+                    "Use Config(workers=1), or a file for each."
+                )
+
     def describe(self) -> dict[str, Any]:
         """The graph as JSON data. It leaves out the components' settings, which may hold secrets."""
         return {
             "name": self.name,
             "config": asdict(self.config) | {"guarantee": self.config.guarantee.value},
-            "components": [_describe(node) for node in self.nodes.values()],
+            "components": [_describe(node, self.remembering) for node in self.nodes.values()],
         }
 
 
-def _describe(node: Node) -> dict[str, Any]:
+def _describe(node: Node, remembering: Remembering) -> dict[str, Any]:
     return {
         "name": node.name,
         "kind": "spout" if isinstance(node.component, Spout) else "bolt",
         "class": type(node.component).__name__,
         "parallelism": node.parallelism,
         "local_files": node.component.writes_local_files,
+        "keeps": node.name in remembering.keepers,
+        "single_task": remembering.obstacle_to_parallelism(node),
         "streams": {name: list(stream.fields) for name, stream in node.streams.items()},
         "inputs": [
             {"source": it.source, "stream": it.stream, "grouping": it.grouping.value, "keys": list(it.keys)}

@@ -1,42 +1,55 @@
 """Feeds a bolt from its queue, in turns, while those downstream have room."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import inf
 from typing import Any
 
 import numpy as np
 
-from topology.api.columns import ColumnBolt
 from topology.api.components import BatchBolt, Bolt
 from topology.api.config import Guarantee
 from topology.api.errors import HALTS, OUTAGES, STOPS, BadSetting
 from topology.api.reports import Mode
-from topology.engine.cargo import Joints, Sender
-from topology.engine.emits import Emitted
-from topology.engine.executors.base import Executor, Outcome, Workbench, joint_tag
-from topology.engine.executors.batches import BatchExecutor
-from topology.engine.executors.calls import UNANCHORED
-from topology.engine.executors.columns import ColumnExecutor
-from topology.engine.executors.manual import ManualExecutor
+from topology.engine.executors.base import Outcome, Workbench
+from topology.engine.executors.kinds import executor_for
 from topology.engine.failures import Failed, had_no_effect, reason_for
+from topology.engine.herald import Lanes
 from topology.engine.host import Host
 from topology.engine.inbox import Inbox
-from topology.engine.ledger import random_edges
-from topology.engine.messages import Credit, Data, End, Flush, Message, TasksLost
+from topology.engine.lineage import pass_on
+from topology.engine.messages import Credit, Data, End, Ending, Finished, Flush, Message, Outlook, TasksLost
 from topology.engine.quarantine import Quarantine
-from topology.engine.table import Edges, Ints, Parcel, Table, ints
+from topology.engine.screen import Screen
+from topology.engine.table import Parcel, Table, ints
 from topology.engine.task import TURN_ROWS, TURN_SECONDS, Task
+from topology.engine.upstream import Upstream
 
 
 class BoltTask(Task[Bolt]):
+    _turn_seconds = TURN_SECONDS
+
     def __init__(self, host: Host, task: int, random: np.random.Generator) -> None:
         super().__init__(host, task, random)
-        self._inbox = Inbox(id for each in self.node.inputs for id in host.topology.task_ids[each.source])
+        self._make_queues()
         # A sink is spared thousands of one-row commits. Other bolts' suspects go one by one at once.
         shrink = 32 if isinstance(self.component, BatchBolt) else TURN_ROWS
         self._quarantine = Quarantine(host.witness, task, self.node.name, shrink)
         self._at_most_once = self.context.config.guarantee is Guarantee.AT_MOST_ONCE
-        self._executor = self._make_executor()
+        self._bench = Workbench(
+            self.node.name,
+            self._inbox,
+            self._buffer,
+            self._record,
+            self._quarantine,
+            host.clock,
+            self._wake,
+            self._may_retry,
+            self._at_most_once,
+            self.context.config.message_timeout,
+            self.node.name in host.topology.remembering.keepers,
+            self._screen,
+        )
+        self._make_executor()
         self._link(self._executor)
         self._turn_rows = 1
         self._fan_out = 1.0
@@ -48,14 +61,18 @@ class BoltTask(Task[Bolt]):
     def receive(self, message: Message) -> None:
         match message:
             case Data():
-                self._inbox.add(message)
+                self._arrivals.add(message)
                 self._owes_last_tick = True
             case Flush():
                 self._flush_wanted = True
             case End():
-                self._inbox.end(message.sender)
+                self._arrivals.end(message.sender)
+            case Finished() | Outlook() if self._upstream:
+                self._upstream.hear(message, self._host.clock())
             case TasksLost():
-                self._inbox.forget(message.tasks)
+                self._arrivals.forget(message.tasks)
+                if self._upstream:
+                    self._upstream.forget(message.tasks)
                 self._quarantine.review()
                 super().receive(message)
             case _:
@@ -92,14 +109,14 @@ class BoltTask(Task[Bolt]):
         resumes_at = self._resumes_at()
         now = self._host.clock()
         self._stalled_since = now if resumes_at > now else None
-        next_tick = inf if self._inbox.exhausted else self._next_tick
-        is_behind = (self._inbox.exhausted and self._owes_last_tick) or self._outages.has("tick")
+        next_tick = inf if self._is_exhausted else self._next_tick
+        is_behind = (self._is_exhausted and self._owes_last_tick) or self._outages.has("tick")
         due = -inf if is_behind else min(self._executor.due(self._is_flushing()), next_tick)
         return max(due, resumes_at)
 
     def _resumes_at(self) -> float:
         """When the bolt may be called again. Never, if that waits for a message."""
-        if not self._outbox.room() or self._origin.has_unburied or self._origin.is_full():
+        if not self._room() or self._origin.has_unburied or self._origin.is_full():
             return inf
         return max(self._outages.retry_at("execute"), self._outages.retry_at("tick"))
 
@@ -110,40 +127,67 @@ class BoltTask(Task[Bolt]):
         flushing = self._is_flushing()
         if self._executor.due(flushing) <= self._host.clock():
             self._execute(flushing)
-        is_clear = not self._inbox.rows and not self._executor.is_holding
-        if self._flush_wanted and is_clear:
+        if self._flush_wanted and self._is_clear:
             self._flush_wanted = False
             self._outbox.flush(even_if_flushed=True)
-        if not self._inbox.exhausted:
+        if not self._is_exhausted:
             if self._tick_is_due():
                 self._tick()
-        elif self._owes_last_tick and is_clear:
+        elif self._owes_last_tick and self._is_clear:
             # So that a bolt which emits on ticks gives its final result.
             self._owes_last_tick = False
             if self.component.tick_seconds:
                 self._tick()
 
+    @property
+    def _is_clear(self) -> bool:
+        return not self._inbox.rows and not self._executor.is_holding
+
+    @property
+    def _is_exhausted(self) -> bool:
+        return self._inbox.exhausted
+
+    def _has_lanes(self) -> bool:
+        return self._bench.is_keeper or bool(self._origin.frontier.stops)
+
+    def _lanes(self) -> Lanes:
+        return dict.fromkeys(self._origin.frontier.stops, 0.0)
+
+    def _ending(self) -> Ending:
+        return Ending.EXHAUSTED if self.ended else Ending.OPEN
+
+    def _room(self) -> int:
+        return self._outbox.room()
+
+    def _limit(self) -> int:
+        return max(min(self._turn_rows, int(self._room() / self._fan_out)), 1)
+
     def _is_flushing(self) -> bool:
-        return self._flush_wanted or self._mode is Mode.DRAINING or self._inbox.exhausted
+        return self._flush_wanted or self._mode is Mode.DRAINING or self._is_exhausted
 
     def _is_spent(self) -> bool:
-        return self._inbox.exhausted and not self._owes_last_tick and not self._outages.has("tick")
+        return self._is_exhausted and not self._owes_last_tick and not self._outages.has("tick")
 
     def _queued(self) -> int:
         return self._inbox.rows
 
     def _execute(self, flushing: bool) -> None:
-        limit = max(min(self._turn_rows, int(self._outbox.room() / self._fan_out)), 1)
         began = self._host.clock()
-        outcome = self._executor.turn(limit, flushing)
+        outcome = self._run(self._limit(), flushing)
         self._quarantine.leave()  # Not after an exception, such as SystemExit, which ends the process.
         if outcome.executed:
-            fitting = outcome.executed * TURN_SECONDS / max(self._host.clock() - began, 1e-6)
+            fitting = outcome.executed * self._turn_seconds / max(self._host.clock() - began, 1e-6)
             # Halved at most, since one slow turn may only have waited for another thread.
             self._turn_rows = max(min(int(fitting), self._turn_rows * 4, TURN_ROWS), self._turn_rows // 2, 1)
             self._fan_out = (sum(len(table) for table, _ in outcome.emits) + 1) / (outcome.executed + 1)
         self._apply(outcome)
-        for sender, end in self._inbox.drain_credits().items():
+        self._give_credit()
+
+    def _run(self, limit: int, flushing: bool) -> Outcome:
+        return self._executor.turn(limit, flushing)
+
+    def _give_credit(self) -> None:
+        for sender, end in self._arrivals.drain_credits().items():
             self._host.send(sender, Credit(self.context.task_id, end))
 
     def _tick(self) -> bool:
@@ -155,7 +199,7 @@ class BoltTask(Task[Bolt]):
             except HALTS:
                 raise
             except Exception as error:
-                if self._inbox.exhausted:
+                if self._is_exhausted:
                     raise BadSetting(f"its last tick failed: {reason_for(error)}") from error
                 self._record.erred("tick", error)
             finally:
@@ -173,8 +217,7 @@ class BoltTask(Task[Bolt]):
             if isinstance(failed.error, OUTAGES):
                 outage = failed.error
             (retries if self._may_retry(failed.error) else failures).append(failed)
-        for failed in reversed(retries):
-            self._inbox.put_back(self._as_parcel(failed))
+        self._put_back(retries)
         if outage:
             self._outages.begin("execute", outage)
         elif outcome.acked or failures:
@@ -182,65 +225,42 @@ class BoltTask(Task[Bolt]):
         self._record.counters.executed += outcome.executed - len(retries)
         self._record.counters.acked += outcome.acked
         if failures:
-            self._fail(failures, self.node.name, self.context.task_index)
+            self._give_up(failures)
         self._pass_on(outcome)
 
+    def _give_up(self, failures: Sequence[Failed]) -> None:
+        self._fail(failures, self.node.name, self.context.task_index)
+
     def _pass_on(self, outcome: Outcome) -> None:
-        """Gives each emitted tuple one parent: its anchor, a joint of its anchors, or a tree of its own."""
-        lineage = [(outcome.roots, outcome.edges)]
-        count = len(outcome.roots)
-        if outcome.joints:
-            lineage = self._join(outcome)
-        first_joint, count = count, count + len(outcome.joints)
-        emits, retained = [], False
-        for table, tags in outcome.emits:
+        for table, _ in outcome.emits:
             self._record.emitted(table)
             self._host.observe(table)
-            if tags.min() < 0:
-                loose = np.flatnonzero(tags == UNANCHORED)
-                tags = np.where(tags < UNANCHORED, first_joint + joint_tag(tags), tags)
-                if len(loose):
-                    lineage.append(self._origin.open(self._origin.admit(table.take(loose), Sender())))
-                    tags[loose] = np.arange(count, count + len(loose))
-                    count, retained = count + len(loose), True
-            emits.append(Emitted(table, tags))
-        roots, edges = lineage[0] if len(lineage) == 1 else map(np.concatenate, zip(*lineage, strict=True))
-        self._outbox.send(emits, roots, edges, retained=retained)
+        pass_on(outcome, self._origin, self._outbox, self._random)
 
-    def _join(self, outcome: Outcome) -> list[tuple[Ints, Edges]]:
-        edges, shares = outcome.edges.copy(), []
-        for rows in outcome.joints:
-            pieces = random_edges(self._random, len(rows))
-            edges[rows] -= pieces
-            shares.append((outcome.roots[rows], pieces))
-        return [(outcome.roots, edges), self._origin.open(Joints(shares))]
+    def _skip(self, parcel: Parcel) -> None:
+        """Acks tuples that the bolt has had before."""
+        self._outbox.settle(parcel.roots, parcel.edges)
 
     def _may_retry(self, error: Exception) -> bool:
         return isinstance(error, OUTAGES) and (not self._at_most_once or had_no_effect(error))
 
-    def _as_parcel(self, failed: Failed) -> Parcel:
-        stream = self._host.topology.nodes[failed.tup._source].streams[failed.tup._stream]
-        table = Table(stream, [[value] for value in failed.tup], nested=True, row_bytes=1)
-        return Parcel(table, ints([failed.root]), np.array([failed.edge], np.uint64))
+    def _put_back(self, failures: Sequence[Failed]) -> None:
+        for tup, root, edge, _, identity in reversed(failures):
+            stream = self._host.topology.nodes[tup._source].streams[tup._stream]
+            table = Table(stream, [[value] for value in tup], nested=True, row_bytes=1, identities=identity)
+            self._inbox.put_back(Parcel(table, ints([root]), np.array([edge], np.uint64)))
 
-    def _make_executor(self) -> Executor:
-        bolt = self.component
-        bench = Workbench(
-            self.node.name,
-            self._inbox,
-            self._buffer,
-            self._record,
-            self._quarantine,
-            self._host.clock,
-            self._wake,
-            self._may_retry,
-            self._at_most_once,
-            self.context.config.message_timeout,
+    def _make_queues(self) -> None:
+        """Tuples arrive in one queue and are executed from another, but only an ordered task has two."""
+        topology = self._host.topology
+        self._inbox = self._arrivals = Inbox(
+            id for it in self.node.inputs for id in topology.task_ids[it.source]
         )
-        if isinstance(bolt, BatchBolt):
-            return BatchExecutor(bolt, bench)
-        if isinstance(bolt, ColumnBolt):
-            return ColumnExecutor(bolt, bench)
-        if not bolt.auto_ack:
-            return ManualExecutor(bolt, bench, seed=int(self._random.integers(1 << 62)))
-        return Executor(bolt, bench)
+        self._upstream: Upstream | None = None
+        self._screen: Screen | None = None
+        if self.node.name in topology.remembering.rememberers:
+            self._upstream = Upstream(topology, self.node.name, self._finished_above)
+            self._screen = Screen(self._inbox, self._skip)
+
+    def _make_executor(self) -> None:
+        self._executor = executor_for(self.component, self._bench, self._random)

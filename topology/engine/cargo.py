@@ -65,6 +65,7 @@ class Joints:
     """
 
     shares: Sequence[tuple[Ints, Edges]]
+    serials: Ints
 
     def __len__(self) -> int:
         return len(self.shares)
@@ -74,4 +75,4 @@ class Joints:
         return 300 * len(self)
 
     def take(self, rows: Selection) -> Joints:
-        return Joints(select([self.shares], rows)[0])
+        return Joints(select([self.shares], rows)[0], self.serials[rows])

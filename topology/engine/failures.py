@@ -9,6 +9,7 @@ from topology.api.reports import DeadLetter
 from topology.api.secrets import redact
 from topology.api.tuples import Tuple
 from topology.engine.codec import SCALARS, Unsendable, copy_as_sent
+from topology.engine.identity import Identities
 from topology.engine.messages import Cause
 
 _OUR_FOLDER = str(Path(__file__).parent.parent)
@@ -28,6 +29,7 @@ class Failed(NamedTuple):
     root: int
     edge: int
     error: Exception
+    identity: Identities | None = None
 
 
 def as_error(reason: str | Exception | None) -> Exception:

@@ -7,8 +7,20 @@ import numpy as np
 
 from topology.api.graph import Topology
 from topology.api.reports import DeadLetter
-from topology.engine import codec
-from topology.engine.messages import Cause, Credit, Data, End, Failures, Flush, Settle, Traffic
+from topology.engine import codec, identity
+from topology.engine.messages import (
+    Cause,
+    Credit,
+    Data,
+    End,
+    Ending,
+    Failures,
+    Finished,
+    Flush,
+    Outlook,
+    Settle,
+    Traffic,
+)
 from topology.engine.table import Edges, Ints, Parcel, Table
 
 
@@ -18,6 +30,7 @@ def encode(task: int, message: Traffic) -> bytes:
         case Data(sender, Parcel(table, roots, edges), end):
             columns = [column if type(column) is list else list(column) for column in table.columns]
             fields = ["data", sender, end, table.stream.name, columns, table.nested, table.row_bytes]
+            fields.append(None if table.identities is None else identity.to_bytes(table.identities))
             fields += _lineage(roots, edges)
         case Settle(roots, edges):
             fields = ["settle", *_lineage(roots, edges)]
@@ -30,14 +43,19 @@ def encode(task: int, message: Traffic) -> bytes:
             fields = ["end", sender]
         case Flush():
             fields = ["flush"]
+        case Finished(sender, numbers):
+            fields = ["finished", sender, numbers]
+        case Outlook(sender, finished, delays, names, ending):
+            fields = ["outlook", sender, finished, delays, names, int(ending)]
     return codec.pack([task, *fields])
 
 
 def decode(payload: bytes | memoryview, topology: Topology) -> tuple[int, Traffic]:
     task, *fields = codec.unpack(payload)
     match fields:
-        case ["data", sender, end, stream, columns, nested, row_bytes, roots, edges]:
+        case ["data", sender, end, stream, columns, nested, row_bytes, identities, roots, edges]:
             table = Table(topology.tasks[sender].streams[stream], columns, nested, row_bytes)
+            table.identities = None if identities is None else identity.from_bytes(identities)
             return task, Data(sender, Parcel(table, *_arrays(roots, edges)), end)
         case ["settle", roots, edges]:
             return task, Settle(*_arrays(roots, edges))
@@ -49,6 +67,10 @@ def decode(payload: bytes | memoryview, topology: Topology) -> tuple[int, Traffi
             return task, End(sender)
         case ["flush"]:
             return task, Flush()
+        case ["finished", sender, numbers]:
+            return task, Finished(sender, numbers)
+        case ["outlook", sender, finished, delays, names, ending]:
+            return task, Outlook(sender, finished, delays, names, Ending(ending))
     raise ValueError("not a message")
 
 

@@ -7,6 +7,7 @@ from typing import Protocol
 from topology.api.context import Journal, Positions
 from topology.api.graph import Topology
 from topology.api.reports import DeadLetter
+from topology.engine.keeping.pages import Shelf
 from topology.engine.messages import Traffic
 from topology.engine.quarantine import Witness
 from topology.engine.table import Table
@@ -32,6 +33,8 @@ class Host(Protocol):
     letters: LetterBox
     witness: Witness | None
     clock: Callable[[], float]
+    time: Callable[[], float]
+    life: int
 
     def send(self, task: int, message: Traffic) -> None:
         """Never blocks. The message arrives, in order, unless a `TasksLost` names the task."""
@@ -44,6 +47,10 @@ class Host(Protocol):
     def positions(self, component: str) -> Positions: ...
 
     def journal(self, component: str) -> Journal: ...
+
+    def shelf(self, component: str) -> Shelf: ...
+
+    def job(self) -> str: ...
 
     def observe(self, table: Table) -> None:
         """Is shown all that is emitted, for taps and tests."""

@@ -65,19 +65,27 @@ def children_of(identities: Identities, parents: NDArray[np.int64], salt: int) -
 
 def ordinals(values: NDArray[np.int64]) -> NDArray[np.int64]:
     """For each value, how often it has come before."""
-    steps = np.diff(values)
-    if (steps > 0).all():
+    rises = values[1:] > values[:-1]
+    if rises.all():
         return np.zeros(len(values), np.int64)
-    if (steps < 0).any():
+    if (values[1:] < values[:-1]).any():
         order, counts = values.argsort(kind="stable"), np.empty(len(values), np.int64)
         counts[order] = ordinals(values[order])
         return counts
     places = np.arange(len(values))
-    return places - np.maximum.accumulate(np.where(np.r_[True, steps > 0], places, 0))
+    return places - np.maximum.accumulate(np.where(np.r_[True, rises], places, 0))
 
 
 def joined(parts: Sequence[Any]) -> Identities | None:
-    return None if parts[0] is None else np.concatenate(parts, axis=1)
+    if any(part is None for part in parts):
+        return None
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+
+
+def firsts(keys: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """Whether each key is there for the first time."""
+    ordered = np.sort(keys)
+    return ordinals(keys) == 0 if (ordered[1:] == ordered[:-1]).any() else np.ones(len(keys), np.bool_)
 
 
 def spans_of(identities: Identities) -> dict[int, tuple[int, int]]:

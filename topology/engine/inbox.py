@@ -28,6 +28,10 @@ class Inbox:
     def exhausted(self) -> bool:
         return not self.rows and len(self._ended) == len(self._senders)
 
+    @property
+    def parcels(self) -> list[Parcel]:
+        return [entry.parcel for entry in self._entries]
+
     def add(self, data: Data) -> None:
         self._entries.append(_Entry(data.parcel, data.sender, data.end))
         self.rows += len(data.parcel)

@@ -16,7 +16,9 @@ from topology.api.secrets import redact
 from topology.engine import codec
 from topology.engine.cargo import Joints, Messages, Sender
 from topology.engine.emits import Emitted
+from topology.engine.frontier import Frontier
 from topology.engine.host import Host
+from topology.engine.identity import Identities, LaneKind, identify, lane_of
 from topology.engine.ledger import Ledger, owners_of, random_edges
 from topology.engine.messages import Cause, Failures
 from topology.engine.outages import Outages
@@ -58,6 +60,11 @@ class Origin:
         self._serial = int(random.integers(1 << 62))
         self._unburied: list[tuple[DeadLetter, int, int]] = []
         self._compactable = False
+        self.is_followed = bool(host.topology.remembering.audience[host.topology.tasks[task].name])
+        """Whether a task below remembers tuples, so that ours need identities."""
+        self.frontier = Frontier()
+        self.own_lane = lane_of(LaneKind.PASSING, self._serial)
+        self.named_lane = lane_of(LaneKind.NAMED, self._serial)
 
     @property
     def pending(self) -> int:
@@ -71,26 +78,40 @@ class Origin:
         if self._compactable and self._ledger.bytes + self._replays.bytes >= PENDING_BYTES:
             self._ledger.compact()
             self._compactable = False
-        return self._ledger.bytes + self._replays.bytes >= PENDING_BYTES
+        return self._ledger.bytes + self._replays.bytes >= PENDING_BYTES or self.frontier.is_full
+
+    def own_identities(self, count: int) -> Identities:
+        """For the next `count` trees. They hold through the engine's replays, but not through a restart."""
+        return identify(self.own_lane, np.arange(self._serial, self._serial + count))
 
     def admit(self, table: Table, sender: Sender, ids: Any = None, failures: Ints | None = None) -> Messages:
         count = len(table)
-        self._serial += count
-        serials = np.arange(self._serial - count, self._serial)
+        if (table.identities is not None) != self.is_followed:
+            table = replace(table, identities=self.own_identities(count) if self.is_followed else None)
+        serials = self._begin(count, table.identities, table.bytes)
         return Messages(
             sender, table, ids, serials, np.zeros(count, np.int64) if failures is None else failures
         )
 
-    def open(self, cargo: Messages | Joints) -> tuple[Ints, Edges]:
-        return self._ledger.open(cargo)
+    def open(self, messages: Messages) -> tuple[Ints, Edges]:
+        return self._ledger.open(messages)
 
-    def launch(self, messages: Messages) -> None:
+    def join(self, shares: Sequence[tuple[Ints, Edges]]) -> tuple[Ints, Edges]:
+        identities = self.own_identities(len(shares)) if self.is_followed else None
+        return self._ledger.open(Joints(shares, self._begin(len(shares), identities, 0)))
+
+    def resend(self, messages: Messages) -> None:
+        """Launches them as there is room."""
+        self._replays.add(messages, self._host.clock())
+
+    def launch(self, messages: Messages, refusal: Exception | None = None) -> None:
         emitted = Emitted(messages.table, np.arange(len(messages)))
-        self._outbox.send([emitted], *self.open(messages), retained=True)
+        self._outbox.send([emitted], *self.open(messages), retained=True, refusal=refusal)
 
     def settle(self, roots: Ints, edges: Edges) -> None:
         self._compactable = True
         for cargo, rows in self._ledger.settle(roots, edges):
+            self._finish(cargo.serials[rows])
             if isinstance(cargo, Joints):
                 self._outbox.settle(*_shares_of(cargo, rows))
             else:
@@ -131,8 +152,21 @@ class Origin:
             self.launch(messages)
         return self._replays.due
 
+    def _begin(self, count: int, identities: Identities | None, size: int) -> Ints:
+        serials = range(self._serial, self._serial + count)
+        self._serial = serials.stop
+        if identities is not None:
+            self.frontier.begin(serials, identities, size, self._host.clock())
+        return np.arange(serials.start, serials.stop)
+
+    def _finish(self, serials: Ints) -> None:
+        if self.is_followed:
+            self.frontier.finish(serials)
+
     def _abandon(self, trees: Sequence[tuple[Messages | Joints, Ints]], cause: Cause) -> None:
         for cargo, rows in trees:
+            if isinstance(cargo, Joints) or not self.allows_replay:
+                self._finish(cargo.serials[rows])
             if isinstance(cargo, Joints):
                 send_failures(self._host, Failures(cause, *_shares_of(cargo, rows), []))
                 continue

@@ -1,6 +1,7 @@
 """The way out of a task: routes its tuples, gives each its edge, and says how much more there is room for."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from topology.api.graph import Grouping, Subscription
 from topology.engine import flow
 from topology.engine.emits import Emitted
 from topology.engine.host import Host
+from topology.engine.identity import mix
 from topology.engine.ledger import divide, owners_of
 from topology.engine.messages import Credit, Data, End, Flush, Settle
 from topology.engine.routing import Route, route_for
@@ -53,18 +55,27 @@ class Outbox:
     def has_backlog(self) -> bool:
         return any(window.backlog for window in self._windows.values())
 
-    def send(self, emits: Sequence[Emitted], roots: Ints, edges: Edges, *, retained: bool) -> None:
+    def send(
+        self,
+        emits: Sequence[Emitted],
+        roots: Ints,
+        edges: Edges,
+        *,
+        retained: bool,
+        refusal: Exception | None = None,
+    ) -> None:
         """Passes each edge on to the emitted rows whose tag is its index, or settles it if there are none.
 
-        `retained` says that the sender keeps the tables for a replay.
+        `retained` says that the sender keeps the tables for a replay. With a `refusal`, the rows fail
+        on their way to each subscriber.
         """
         deliveries = [
-            _Delivery(route, target, table, rows, parents[rows])
+            _Delivery(route, target, copy, rows, parents[rows])
             for table, parents in emits
             for route in self._routes
             if route.subscription.stream == table.stream.name
             and table.only in (None, route.subscription.subscriber)
-            for target, rows in route.split(table)
+            for target, copy, rows in ([(refusal, table, slice(None))] if refusal else _shares(route, table))
         ]
         if not deliveries:
             self.settle(roots, edges)
@@ -117,11 +128,27 @@ class Outbox:
         topology = self._host.topology
         tasks = topology.task_ids[subscription.subscriber]
         bolt = topology.nodes[subscription.subscriber].component
-        least = _LEAST_KEYED_WINDOW if subscription.grouping in _KEYED and len(tasks) > 1 else 1
+        remembers = subscription.subscriber in topology.remembering.rememberers
+        least = (
+            _LEAST_KEYED_WINDOW if (subscription.grouping in _KEYED or remembers) and len(tasks) > 1 else 1
+        )
         if is_async(getattr(bolt, "execute", None)):
             least = max(least, 2 * getattr(bolt, "concurrency", 1))
         for task in tasks:
             # A random first number tells this life's credits from an earlier one's.
             self._windows.setdefault(task, flow.Window(least, int(self._random.integers(1 << 60))))
         local = [task for task in tasks if self._host.is_local(task)]
-        return route_for(subscription, {task: self._windows[task] for task in tasks}, local)
+        return route_for(subscription, {task: self._windows[task] for task in tasks}, local, remembers)
+
+
+def _shares(route: Route, table: Table) -> Iterator[tuple[int | Exception, Table, Selection]]:
+    """Copies of a tuple for several tasks get different keys, since their children may meet again."""
+    shares = route.split(table)
+    if table.identities is None or route.subscription.grouping not in (Grouping.ALL, Grouping.CUSTOM):
+        yield from ((target, table, rows) for target, rows in shares)
+        return
+    copies = np.zeros(len(table), np.int64)
+    for target, rows in sorted(shares, key=lambda share: share[0] if isinstance(share[0], int) else -1):
+        identities = np.vstack([table.identities[:2], mix(table.identities[2], copies)])
+        copies[rows] += 1
+        yield target, replace(table, identities=identities), rows

@@ -11,6 +11,7 @@ from topology.api.graph import Grouping, Subscription
 from topology.api.reports import DeadLetter
 from topology.engine.cargo import Messages, Sender
 from topology.engine.host import Host
+from topology.engine.identity import digest
 from topology.engine.messages import Cause
 from topology.engine.origin import Origin
 from topology.engine.record import TaskRecord
@@ -82,5 +83,10 @@ class Revival(Sender):
         if subscription.grouping in (Grouping.ALL, Grouping.DIRECT):
             tasks = self._host.topology.task_ids[subscription.subscriber]
             table.tasks = ints([tasks[letter.task_index % len(tasks)] for letter in letters])
+        if self._origin.is_followed:
+            # By the letter, so that a crash in the middle of a replay does not count it twice.
+            table.identities = self._origin.own_identities(len(letters))
+            table.identities[0] = self._origin.named_lane
+            table.identities[2] = [digest(letter.id, letter.time) for letter in letters]
         self._in_flight += len(letters)
         self._origin.launch(self._origin.admit(table, self, letters))

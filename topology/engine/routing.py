@@ -6,8 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from topology.api.graph import Grouping, Subscription
+from topology.api.remembering import BY_CHANCE
 from topology.engine.flow import Window
 from topology.engine.hashing import hash_rows
+from topology.engine.identity import Identities, LaneKind, mix
 from topology.engine.table import Ints, Selection, Table, groups_of, ints
 
 Shares = Sequence[tuple[int | Exception, Selection]]
@@ -95,6 +97,20 @@ class FieldsRoute(Route):
         return (hashes % np.uint64(len(self._tasks))).astype(np.int64)
 
 
+class IdentityRoute(FieldsRoute):
+    """Stands in for a shuffle where a replay must reach the task that has seen its tuple."""
+
+    def _choose(self, table: Table) -> Shares:
+        indexes = spread_identities(table.identities, len(self._tasks))
+        return [(self._tasks[index], where) for index, where in groups_of(indexes)]
+
+
+def spread_identities(identities: Identities, count: int) -> Ints:
+    """Neighbours stay together, since runs are cheap. A publisher's id keeps only its key in a redelivery."""
+    lanes, numbers, keys = identities
+    return np.where(lanes & 3 == LaneKind.NAMED, keys, mix(lanes, numbers >> 4)) % count
+
+
 class PartialKeyRoute(FieldsRoute):
     def __init__(self, subscription: Subscription, windows: Mapping[int, Window]) -> None:
         super().__init__(subscription, windows)
@@ -131,9 +147,13 @@ class CustomRoute(Route):
         return [(target, ints(rows)) for target, rows in shares.items()]
 
 
-def route_for(subscription: Subscription, windows: Mapping[int, Window], local: Sequence[int]) -> Route:
+def route_for(
+    subscription: Subscription, windows: Mapping[int, Window], local: Sequence[int], remembers: bool
+) -> Route:
     """`windows` has all the subscriber's tasks, and `local` those in the sender's worker."""
     grouping = subscription.grouping
+    if remembers and grouping in BY_CHANCE and len(windows) > 1:
+        return IdentityRoute(subscription, windows)
     if grouping is Grouping.GLOBAL:
         windows = {min(windows): windows[min(windows)]}
     elif grouping is Grouping.LOCAL_OR_SHUFFLE and local:

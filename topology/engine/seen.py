@@ -62,22 +62,19 @@ class Seen:
             else:
                 self._floor_pages.append(id)
 
-    def are_new(self, identities: Identities) -> NDArray[np.bool_]:
-        """Of a tuple that is there twice, only the first is new."""
+    def has(self, identities: Identities) -> NDArray[np.bool_]:
         lanes, numbers, keys = identities
-        spans, new = spans_of(identities), np.ones(len(keys), np.bool_)
+        spans, known = spans_of(identities), np.zeros(len(keys), np.bool_)
         for lane, (low, _) in spans.items():
             if low < self.floors.get(lane, low):
-                new &= (lanes != lane) | (numbers >= self.floors[lane])
+                known |= (lanes == lane) & (numbers < self.floors[lane])
         for page in self._pages.values():
             if page.may_share(spans):
-                new &= ~page.has(keys)
-        ordered = np.sort(keys)
-        if (ordered[1:] == ordered[:-1]).any():
-            rows = np.flatnonzero(new)
-            new[:] = False
-            new[rows[np.unique(keys[rows], return_index=True)[1]]] = True
-        return new
+                known |= page.has(keys)
+        return known
+
+    def are_new(self, identities: Identities) -> NDArray[np.bool_]:
+        return ~self.has(identities)
 
     def add(self, identities: Identities) -> None:
         if not identities.size:

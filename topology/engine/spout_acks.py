@@ -40,6 +40,7 @@ class SpoutAcks(Sender):
         self._calls: deque[tuple[Callable[[Any], None], deque[Any]]] = deque()
         self._failures: dict[Any, int] = {}
         self._commit_at = inf
+        self.on_handed_back: Callable[[Messages], None] = lambda messages: None
 
     @property
     def is_idle(self) -> bool:
@@ -93,6 +94,7 @@ class SpoutAcks(Sender):
             return messages
         named = deque(id for id in messages.ids if id is not None)
         self._calls.append((self._fail, named))
+        self.on_handed_back(messages)
         self._failures.update(zip(messages.ids, messages.failures.tolist(), strict=True))
         self._failures.pop(None, None)
         while len(self._failures) > _REMEMBERED_FAILURES:

@@ -1,5 +1,6 @@
 """Polls a spout while the topology has room, and starts a tree for each message."""
 
+from collections import deque
 from collections.abc import Hashable, Sequence
 from math import inf
 from threading import get_ident
@@ -8,17 +9,23 @@ from typing import Any
 import numpy as np
 
 from topology.api.components import Contents, Spout
-from topology.api.errors import EmitError
+from topology.api.config import Guarantee
+from topology.api.errors import BadRecord, EmitError
 from topology.api.reports import Mode
 from topology.api.tuples import DEFAULT_STREAM, Column
 from topology.engine.emits import Emitted
+from topology.engine.herald import Lanes
 from topology.engine.host import Host
+from topology.engine.identity import LaneKind
+from topology.engine.locating import Locator
+from topology.engine.messages import Ending
 from topology.engine.spout_acks import SpoutAcks
 from topology.engine.task import TURN_BYTES, TURN_ROWS, TURN_SECONDS, Task
 
 # An idle spout is polled again after a twentieth of the time that it has been idle, within these bounds.
 _SHORTEST_NAP = 0.0003
 _LONGEST_NAP = 0.02
+_UNLOCATED = "EXACTLY_ONCE needs a position or a publisher's id for each message, and this one has neither"
 
 
 class SpoutTask(Task[Spout]):
@@ -32,7 +39,11 @@ class SpoutTask(Task[Spout]):
         self._quota = 1
         self._row_bytes = 1
         self._idle_since = host.clock()
-        self._unconfirmed: list[Emitted] = []
+        self._unsent: deque[Emitted] = deque()
+        self._locator = Locator(self.component, self.node.name, self._origin, self._herald.names, host.clock)
+        self._has_caught_up = False
+        if self._origin.is_followed:
+            self._acks.on_handed_back = self._locator.await_replays
         self._link(self)
 
     # What the spout calls.
@@ -96,7 +107,7 @@ class SpoutTask(Task[Spout]):
         due = min(self._acks.step(commit_now=self._mode is not Mode.ACTIVE), self._follow_mode())
         if not self.ended and self._tick_is_due():
             self._outages.attempt("tick", self.component.tick)
-        due = min(due, self._poll(), self._send())
+        due = min(due, self._poll(), self._send(), self._locator.stop_waiting(self.exhausted))
         # At the limit with nothing queued, it is a bolt that holds the messages.
         is_at_limit = self._is_at_limit() or self._acks.hook("is_at_limit")()
         if not self._active or self._finished or (is_at_limit and not self._outbox.has_backlog()):
@@ -107,7 +118,7 @@ class SpoutTask(Task[Spout]):
 
     def _is_spent(self) -> bool:
         stopped = self._mode is Mode.DRAINING or self.exhausted
-        return stopped and self._acks.is_idle and not self._unconfirmed and not self._buffer.count
+        return stopped and self._acks.is_idle and not self._unsent and not self._buffer.count
 
     def _follow_mode(self) -> float:
         if self._active != (self._mode is Mode.ACTIVE):
@@ -123,7 +134,7 @@ class SpoutTask(Task[Spout]):
     def _poll(self) -> float:
         if not self._active or self._mode is not Mode.ACTIVE or self.exhausted:
             return inf
-        if self._unconfirmed or self._origin.has_unburied or self._is_at_limit():
+        if self._unsent or self._origin.has_unburied or self._is_at_limit():
             return inf
         self._quota = min(self._outbox.room(), TURN_ROWS, max(TURN_BYTES // self._row_bytes, 1))
         if limit := self.context.config.max_pending:
@@ -144,6 +155,7 @@ class SpoutTask(Task[Spout]):
         while True:
             before = buffer.count
             next_tuple()
+            self._has_caught_up |= buffer.count == before
             if buffer.count == before or buffer.count >= self._quota or self._finished or clock() > deadline:
                 return
 
@@ -151,19 +163,39 @@ class SpoutTask(Task[Spout]):
         if self._mode is Mode.INACTIVE and not self._has_been_active:
             return inf  # What `open` emitted waits, like the rest, for every bolt to be ready.
         emits = self._buffer.drain()
+        self._unsent += emits
         due = inf
         if self._acks.acks_first:
             # At most once: the source must have confirmed that it will never send these again.
             for _, ids in emits:
                 self._acks.ack(() if ids is None else ids)
-            self._unconfirmed += emits
             due = self._acks.step(commit_now=True)
             if not self._acks.is_idle:
                 return due
-            emits, self._unconfirmed = self._unconfirmed, []
-        for table, ids in emits:
+        if self._unsent and not self._outages.attempt("locate", self._launch):
+            return self._outages.retry_at("locate")
+        return -inf if self._buffer.count else due
+
+    def _launch(self) -> None:
+        while self._unsent:
+            table, ids = self._unsent[0]
+            admit = self._locator.admit if self._origin.is_followed else self._origin.admit
+            messages = admit(table, self._acks, ids, self._acks.failures_of(ids))
+            self._unsent.popleft()
             self._row_bytes = table.row_bytes
             self._record.emitted(table, ids)
             self._host.observe(table)
-            self._origin.launch(self._origin.admit(table, self._acks, ids, self._acks.failures_of(ids)))
-        return -inf if self._buffer.count else due
+            if self._origin.is_followed and self.context.config.guarantee is Guarantee.EXACTLY_ONCE:
+                is_lost = messages.table.identities[0] & 3 == LaneKind.PASSING
+                if is_lost.any():
+                    self._origin.launch(messages.take(np.flatnonzero(is_lost)), BadRecord(_UNLOCATED))
+                    messages = messages.take(np.flatnonzero(~is_lost))
+            if len(messages):
+                self._origin.launch(messages)
+
+    def _lanes(self) -> Lanes:
+        is_behind, self._has_caught_up = not self._has_caught_up, False
+        return self._locator.lanes(is_behind, bool(self._outages.reason) or self._mode is not Mode.ACTIVE)
+
+    def _ending(self) -> Ending:
+        return Ending.OPEN if not self.ended else Ending.EXHAUSTED if self.exhausted else Ending.STOPPED

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, reduce
 from itertools import pairwise
 from operator import iadd, itemgetter
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from topology.api.tuples import Column, Rows, Stream, Tuple
 from topology.engine import codec
+from topology.engine.identity import Identities, joined
 
 Ints = NDArray[np.int64]
 Edges = NDArray[np.uint64]
@@ -53,6 +54,8 @@ class Table:
     """Where each row goes, if the emitter chose."""
     only: str | None = None
     """The one subscriber that gets the rows, for replayed dead letters."""
+    identities: Any = None
+    """`Identities`, for tuples on their way to a task that remembers."""
 
     @classmethod
     def of(cls, stream: Stream, columns: Sequence[Column], nested: bool, tasks: Ints | None = None) -> Table:
@@ -74,7 +77,9 @@ class Table:
         if isinstance(rows, slice) and rows.indices(len(self)) == (0, len(self), 1):
             return self
         tasks = None if self.tasks is None else self.tasks[rows]
-        return Table(self.stream, select(self.columns, rows), self.nested, self.row_bytes, tasks, self.only)
+        identities = None if self.identities is None else self.identities[:, rows]
+        columns = select(self.columns, rows)
+        return Table(self.stream, columns, self.nested, self.row_bytes, tasks, self.only, identities)
 
     def on(self, stream: Stream) -> Table:
         """The same rows, as the output of the component that passes them on."""
@@ -82,10 +87,10 @@ class Table:
 
     def unshared(self) -> Table:
         columns = codec.copy_as_sent([list(column) for column in self.columns])
-        return Table(self.stream, columns, self.nested, self.row_bytes)
+        return Table(self.stream, columns, self.nested, self.row_bytes, identities=self.identities)
 
     def rows(self, tickets: Sequence[Any] | None = None) -> Rows:
-        return Rows(self.stream, self.columns, tickets)
+        return Rows(self.stream, self.columns, tickets, self.identities)
 
     def tuple_at(self, row: int) -> Tuple:
         return self.stream.tuple_class(*(column[row] for column in self.columns))
@@ -102,6 +107,14 @@ class Parcel:
     def __len__(self) -> int:
         return len(self.roots)
 
+    @property
+    def identities(self) -> Identities:
+        identities: Identities = self.table.identities
+        return identities
+
+    def identity_at(self, row: int) -> Identities | None:
+        return None if self.table.identities is None else self.identities[:, row : row + 1]
+
     def take(self, rows: Selection) -> Parcel:
         return Parcel(self.table.take(rows), self.roots[rows], self.edges[rows])
 
@@ -109,9 +122,9 @@ class Parcel:
         """Returns a way to get it as it is now, for a retry after a bolt has changed a list or dict in it."""
         if not self.table.nested:
             return lambda: self
-        stream, row_bytes, roots, edges = self.table.stream, self.table.row_bytes, self.roots, self.edges
+        bare, roots, edges = replace(self.table, columns=()), self.roots, self.edges
         packed = codec.pack([list(column) for column in self.table.columns])
-        return cache(lambda: Parcel(Table(stream, codec.unpack(packed), True, row_bytes), roots, edges))
+        return cache(lambda: Parcel(replace(bare, columns=codec.unpack(packed)), roots, edges))
 
     def split(self, count: int) -> tuple[Parcel, Parcel]:
         return self.take(slice(count)), self.take(slice(count, None))
@@ -121,13 +134,18 @@ def merge(parcels: Sequence[Parcel]) -> Parcel:
     """One parcel from several of the same stream."""
     if len(parcels) == 1:
         return parcels[0]
-    tables = [parcel.table for parcel in parcels]
+    return Parcel(merge_tables([parcel.table for parcel in parcels]), *lineage_of(parcels))
+
+
+def merge_tables(tables: Sequence[Table]) -> Table:
+    if len(tables) == 1:
+        return tables[0]
     columns: list[Column] = [
         reduce(iadd, parts, []) for parts in zip(*(table.columns for table in tables), strict=True)
     ]
     row_bytes = sum(table.bytes for table in tables) // len(columns[0])
-    table = Table(tables[0].stream, columns, any(table.nested for table in tables), row_bytes)
-    return Parcel(table, *lineage_of(parcels))
+    nested, identities = any(it.nested for it in tables), joined([it.identities for it in tables])
+    return Table(tables[0].stream, columns, nested, row_bytes, identities=identities)
 
 
 def lineage_of(parcels: Sequence[Parcel]) -> tuple[Ints, Edges]:

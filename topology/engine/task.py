@@ -20,10 +20,12 @@ from topology.api.errors import OUTAGES, STOPS
 from topology.api.reports import Mode, TaskReport
 from topology.engine.emits import EmitBuffer
 from topology.engine.failures import Failed, cause_of, letter_for, reason_for
+from topology.engine.herald import Herald, Lanes
 from topology.engine.host import Host
 from topology.engine.messages import (
     Cause,
     Credit,
+    Ending,
     Failures,
     Message,
     Reconfigure,
@@ -68,6 +70,8 @@ class Task(ABC, Generic[C]):
         self._outbox = Outbox(host, task, random, self._misrouted)
         self._origin = Origin(host, task, self._outbox, self._outages, self._record, random)
         self._revival = Revival(host, node.name, self._origin, self._record)
+        self._herald = Herald(host, task, self._origin.frontier)
+        self._finished_above: dict[int, int] = {}
         self._next_tick = inf
         self._settings = self._applied = Reconfigure(node.name, 0, None)
         self.context = Context(
@@ -85,6 +89,10 @@ class Task(ABC, Generic[C]):
             journal=host.journal(node.name),
             log=self._record.log,
             clock=host.clock,
+            time=host.time,
+            life=host.life,
+            job=host.job,
+            finished=self._finished_above,
             wake=self._wake,
             bury=host.letters.add,
             task_ids=topology.task_ids,
@@ -110,6 +118,7 @@ class Task(ABC, Generic[C]):
                 self._origin.fail(message)
             case TasksLost():
                 self._outbox.forget(message.tasks)
+                self._herald.repeat()
                 if self._reaches(message.tasks):
                     self._origin.fail_all()
             case SetMode():
@@ -137,6 +146,8 @@ class Task(ABC, Generic[C]):
         self.ended = self._is_spent() and idle
         if self.ended:
             self._outbox.end()
+        if self._origin.is_followed and self._has_lanes():
+            due = min(due, self._herald.step(self._lanes, self._ending()))
         return due
 
     def report(self) -> TaskReport:
@@ -172,6 +183,15 @@ class Task(ABC, Generic[C]):
     @abstractmethod
     def _is_spent(self) -> bool:
         """Whether the component has nothing more to emit."""
+
+    def _has_lanes(self) -> bool:
+        return True
+
+    @abstractmethod
+    def _lanes(self) -> Lanes: ...
+
+    @abstractmethod
+    def _ending(self) -> Ending: ...
 
     def _call(self, method: Callable[..., Any], *arguments: Any) -> None:
         """Calls the component with no tuple."""
@@ -225,10 +245,11 @@ class Task(ABC, Generic[C]):
         self._fail([Failed(*each, error) for each in lineage], subscriber, 0)
 
     def _reaches(self, tasks: frozenset[int]) -> bool:
-        """Whether this task's tuples, or their children, can get to one of `tasks`."""
+        """Whether a tuple of this task's trees can get to one of `tasks`. A tree ends at a keeper."""
         topology = self._host.topology
-        below = {self.node.name}
+        below: set[str] = set()
         for node in topology.nodes.values():
-            if any(each.source in below for each in node.inputs):
+            senders = {self.node.name} | (below - topology.remembering.keepers)
+            if any(each.source in senders for each in node.inputs):
                 below.add(node.name)
-        return any(topology.tasks[task].name in below - {self.node.name} for task in tasks)
+        return any(topology.tasks[task].name in below for task in tasks)

@@ -1,6 +1,7 @@
 """One worker's tasks, and the post between them and the other workers. It has no threads of its own."""
 
 import threading
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,9 @@ from topology.engine import frames
 from topology.engine.bolt_task import BoltTask
 from topology.engine.failures import reason_for, traceback_of
 from topology.engine.host import LetterBox
+from topology.engine.keeping.ordered_task import OrderedTask
+from topology.engine.keeping.pages import Shelf
+from topology.engine.keeping.task import KeepingTask
 from topology.engine.links import Links
 from topology.engine.messages import Message, TasksLost, Traffic
 from topology.engine.quarantine import Witness
@@ -28,6 +32,7 @@ from topology.store.dead_letters import DeadLetters
 from topology.store.journal import StoredJournal
 from topology.store.positions import StoredPositions
 from topology.store.scope import Scope
+from topology.store.state import StoredShelf, job_id
 
 Transmit = Callable[[int, bytes], None]
 """Sends a frame to the worker with that index. It never blocks, and may lose the frame."""
@@ -55,9 +60,12 @@ class Worker:
         launch_directory: Path | None = None,
         shipped_directory: Path | None = None,
         seed: int | None = None,
+        time: Callable[[], float] = time.time,
     ) -> None:
         self.topology = topology
         self.clock = clock
+        self.time = time
+        self.life = seat.life
         self.dry_run = dry_run
         self.launch_directory = launch_directory or Path.cwd()
         self.shipped_directory = shipped_directory
@@ -73,8 +81,7 @@ class Worker:
         self.mailboxes: dict[int, Mailbox] = {task: Mailbox() for task in ids}
         self.tasks: dict[int, Task[Any]] = {}
         for task, random in zip(ids, np.random.default_rng(seed).spawn(len(ids)), strict=True):
-            kind = SpoutTask if isinstance(topology.tasks[task].component, Spout) else BoltTask
-            self.tasks[task] = kind(self, task, random)
+            self.tasks[task] = _kind_of(topology, topology.tasks[task].name)(self, task, random)
 
     # What tasks call: see `Host`.
 
@@ -97,6 +104,12 @@ class Worker:
 
     def journal(self, component: str) -> Journal:
         return StoredJournal(self._scope, component)
+
+    def shelf(self, component: str) -> Shelf:
+        return StoredShelf(self._scope, component)
+
+    def job(self) -> str:
+        return job_id(self._scope)
 
     def observe(self, table: Table) -> None:
         for observer in self.observers:
@@ -155,3 +168,11 @@ class Worker:
             fault=self.fault,
             tasks=[task.report() for task in tasks],
         )
+
+
+def _kind_of(topology: Topology, name: str) -> type[Task[Any]]:
+    if isinstance(topology.nodes[name].component, Spout):
+        return SpoutTask
+    if name in topology.remembering.ordered:
+        return OrderedTask
+    return KeepingTask if name in topology.remembering.keepers else BoltTask

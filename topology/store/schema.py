@@ -24,6 +24,9 @@ MIGRATIONS = [
         """CREATE TABLE topology_journal_lanes (
             topology TEXT, component TEXT, lane INTEGER, stop BIGINT NOT NULL, note TEXT NOT NULL,
             PRIMARY KEY (topology, component, lane))""",
+        """CREATE TABLE topology_state (
+            topology TEXT, component TEXT, task INTEGER, kind TEXT, number BIGINT, body BYTEA NOT NULL,
+            PRIMARY KEY (topology, component, task, kind, number))""",
         "CREATE TABLE topology_lives (topology TEXT, life BIGINT, PRIMARY KEY (topology, life))",
         "CREATE TABLE topology_records (kind TEXT, name TEXT, body BYTEA NOT NULL, PRIMARY KEY (kind, name))",
     ],

@@ -27,6 +27,7 @@ T = TypeVar("T")
 _SECONDS_PER_TURN = 2e-5
 _SECONDS_PER_TUPLE = 1e-5
 _TEND_SECONDS = 0.1
+_START_OF_2026 = 1_767_225_600.0
 
 
 class Simulation:
@@ -40,6 +41,8 @@ class Simulation:
     ) -> None:
         self.now = 0.0
         """The fake time. A component that should be slow adds to it."""
+        self.epoch_seconds = _START_OF_2026
+        """What `context.time()` gives when `now` is 0. Change it to step the wall clock."""
         self.network = network or Network()
         self.last_worker = 0
         """The worker that took the latest turn."""
@@ -143,7 +146,12 @@ class Simulation:
             index, self._lives[index], lambda to, frame: self.network.send(to, frame, self.now, self._random)
         )
         worker = Worker(
-            self._topology, self._scope, lambda: self.now, seat, seed=self._random.getrandbits(64)
+            self._topology,
+            self._scope,
+            lambda: self.now,
+            seat,
+            seed=self._random.getrandbits(64),
+            time=lambda: self.epoch_seconds + self.now,
         )
         worker.observers.append(self._observe)
         worker.set_members(self._epoch, self._lives)

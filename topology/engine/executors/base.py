@@ -14,6 +14,7 @@ from topology.api.tuples import DEFAULT_STREAM, Tuple
 from topology.engine.emits import EmitBuffer, Emitted
 from topology.engine.executors.calls import UNANCHORED, calls_for
 from topology.engine.failures import Failed, as_error
+from topology.engine.identity import Identities, joined
 from topology.engine.inbox import Inbox
 from topology.engine.quarantine import Quarantine
 from topology.engine.record import TaskRecord
@@ -32,6 +33,9 @@ class Outcome:
     roots: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     edges: Edges = field(default_factory=lambda: np.empty(0, np.uint64))
     """The shares of trees that this turn is done with. Each is passed on to its children, or settled."""
+    identities: Identities | None = None
+    """Of the tuples that held those shares."""
+    inputs: Sequence[Parcel] = ()
     emits: list[Emitted] = field(default_factory=list)
     """Each row's tag is an index into `edges`, or UNANCHORED, or a `joint_tag`."""
     joints: list[Ints] = field(default_factory=list)
@@ -56,13 +60,18 @@ class Workbench:
     may_retry: Callable[[Exception], bool]
     at_most_once: bool
     message_timeout: float | None
+    is_keeper: bool
+    screen: Callable[[Sequence[Parcel]], list[Parcel]] | None
 
 
 class Executor:
     """Calls a bolt per tuple and acks on return. The bolt's `emit`, `ack` and `fail` come here."""
 
     def __init__(self, bolt: Bolt, bench: Workbench) -> None:
-        self.calls = calls_for(bolt, bench.clock)
+        self.calls = calls_for(bolt, bench.clock, bench.is_keeper)
+        self.undo: Callable[[int | None], bool] = lambda row: True
+        """Undoes what a call did to the bolt's state. See `State.undo`."""
+        self._rows_to_redo = 0
         self._bolt = bolt
         self._bench = bench
         self._add = bench.buffer.add
@@ -109,11 +118,21 @@ class Executor:
         return -inf if self._bench.inbox.rows else inf
 
     def turn(self, limit: int, flushing: bool) -> Outcome:
-        parcel, execute = self._take(limit, self._bolt.execute)
+        parcel, execute = self._take(min(self._rows_to_redo or limit, limit), self._bolt.execute)
         self._tuples = parcel.table.rows().tuples
         untouched = parcel.keep()
-        executed, errors = self.calls.each(execute, self._tuples)
-        parcel = untouched() if errors or self._refusals else parcel
+        executed, errors = self.calls.each(
+            execute, self._tuples, self._refusals if self._bench.is_keeper else None
+        )
+        self._rows_to_redo = 0
+        if errors or self._refusals:
+            parcel = untouched()
+            if not self.undo(executed - 1):
+                # The whole turn is undone. The next does the good part, and then the failed tuple goes first.
+                self._bench.buffer.drain()
+                self._refusals, self._rows_to_redo = {}, executed - 1
+                self._bench.inbox.put_back(parcel)
+                return Outcome()
         return self._conclude([self._first(executed, parcel)], self._bench.buffer.drain(), errors)
 
     def drain(self) -> Outcome:
@@ -165,7 +184,9 @@ class Executor:
     def _conclude(self, inputs: Sequence[Parcel], emits: list[Emitted], errors: Errors) -> Outcome:
         """Acks the inputs, except those that failed, whose emits are withdrawn."""
         errors, self._refusals, self._tuples = errors | self._refusals, {}, ()
-        outcome = Outcome(*lineage_of(inputs)) if inputs else Outcome()
+        outcome = Outcome()
+        if inputs:
+            outcome = Outcome(*lineage_of(inputs), joined([it.table.identities for it in inputs]), inputs)
         outcome.emits = [
             _in_input_order(table, ints(tags), self.calls.least_rows > 1) for table, tags in emits
         ]
@@ -191,8 +212,9 @@ def _withdraw(outcome: Outcome, inputs: Sequence[Parcel], errors: Errors) -> Non
     starts = np.cumsum([0, *map(len, inputs)])
     for row, error in sorted(errors.items()):
         part = int(np.searchsorted(starts, row, "right")) - 1
-        tup = inputs[part].table.tuple_at(row - starts[part])
-        outcome.failures.append(Failed(tup, int(outcome.roots[row]), int(outcome.edges[row]), error))
+        parcel, at = inputs[part], row - starts[part]
+        share = int(outcome.roots[row]), int(outcome.edges[row])
+        outcome.failures.append(Failed(parcel.table.tuple_at(at), *share, error, parcel.identity_at(at)))
     kept = np.ones(len(outcome.roots), np.bool_)
     kept[list(errors)] = False
     new_rows = np.cumsum(kept) - 1
@@ -207,3 +229,5 @@ def _withdraw(outcome: Outcome, inputs: Sequence[Parcel], errors: Errors) -> Non
         if stays[tags].any()
     ]
     outcome.roots, outcome.edges, outcome.joints = outcome.roots[kept], outcome.edges[kept], joints
+    if outcome.identities is not None:
+        outcome.identities = outcome.identities[:, kept]

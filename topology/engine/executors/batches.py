@@ -57,6 +57,8 @@ class BatchExecutor(Executor):
             self._open, self._rows, self._bytes, self._closes_at = [], 0, 0, inf
 
     def _execute(self, parcels: list[Parcel]) -> Outcome:
+        if self._bench.screen and not (parcels := self._bench.screen(parcels)):
+            return Outcome()
         count, execute_batch = self._bench.quarantine.enter(parcels, self._bolt.execute_batch)
         parcels, rest = _split(parcels, count)
         self._closed += [rest] if rest else []
@@ -72,6 +74,7 @@ class BatchExecutor(Executor):
         except STOPS:
             raise
         except Exception as error:
+            self.undo(None)
             self._bench.buffer.drain()
             self._refusals, self._joints = {}, []
             return self._recover([each() for each in untouched], count, error)

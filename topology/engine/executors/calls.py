@@ -38,9 +38,14 @@ class Calls:
         finally:
             self.current = None
 
-    def each(self, execute: Callable[[Tuple], Any], tuples: Sequence[Tuple]) -> tuple[int, Errors]:
-        """Returns how many of the tuples were executed, and the exceptions by row."""
-        errors: Errors = {}
+    def each(
+        self, execute: Callable[[Tuple], Any], tuples: Sequence[Tuple], failed: Errors | None = None
+    ) -> tuple[int, Errors]:
+        """Returns how many of the tuples were executed, and the exceptions by row.
+
+        Given `failed`, it puts exceptions there, and stops after any call that has added to it.
+        """
+        errors: Errors = {} if failed is None else failed
         self._caller = threading.get_ident()
         deadline = self._clock() + _OVERTIME
         row = -1
@@ -53,7 +58,7 @@ class Calls:
                 errors[row] = error
                 if isinstance(error, HALTS):
                     break
-            if not row & 15 and self._clock() > deadline:
+            if failed or (not row & 15 and self._clock() > deadline):
                 break
         self.current = None
         return row + 1, errors
@@ -83,8 +88,10 @@ class AsyncCalls(Calls):
     def once(self, method: Callable[..., Any], *arguments: Any, current: int = UNANCHORED) -> None:
         asyncio.run_coroutine_threadsafe(self._call(method, arguments, current), self._loop).result()
 
-    def each(self, execute: Callable[[Tuple], Any], tuples: Sequence[Tuple]) -> tuple[int, Errors]:
-        errors: Errors = {}
+    def each(
+        self, execute: Callable[[Tuple], Any], tuples: Sequence[Tuple], failed: Errors | None = None
+    ) -> tuple[int, Errors]:
+        errors: Errors = {} if failed is None else failed
         rows = iter(range(len(tuples)))
 
         async def work(rows: Iterator[int]) -> None:
@@ -95,6 +102,8 @@ class AsyncCalls(Calls):
                     errors[row] = error
                     if isinstance(error, HALTS):
                         return
+                if failed:
+                    return
 
         async def work_together() -> None:
             await asyncio.gather(*(work(rows) for _ in range(min(self.least_rows, len(tuples)))))
@@ -132,10 +141,10 @@ def _require_run(result: object) -> None:
         )
 
 
-def calls_for(bolt: Bolt, clock: Callable[[], float]) -> Calls:
+def calls_for(bolt: Bolt, clock: Callable[[], float], one_at_a_time: bool) -> Calls:
     methods = (
         getattr(bolt, name, None) for name in ("prepare", "execute", "execute_batch", "tick", "cleanup")
     )
     if not any(map(is_async, methods)):
         return Calls(clock)
-    return AsyncCalls(bolt.concurrency if is_async(bolt.execute) else 1)
+    return AsyncCalls(bolt.concurrency if is_async(bolt.execute) and not one_at_a_time else 1)

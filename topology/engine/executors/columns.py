@@ -20,6 +20,7 @@ class ColumnExecutor(Executor):
         try:
             result: Transformed = transform(parcel.table.rows())
         except Exception as error:
+            self.undo(None)
             result = Transformed(parents=[], errors=dict.fromkeys(range(len(parcel)), error))
         outages = [row for row, error in result.errors.items() if isinstance(error, OUTAGES)]
         executed = min(outages, default=len(parcel) - 1) + 1

@@ -7,6 +7,7 @@ from itertools import count
 from math import inf
 
 from topology.api.tuples import Tuple
+from topology.engine.identity import Identities
 from topology.engine.table import Parcel
 
 _MAX_BYTES = 128 << 20
@@ -19,6 +20,7 @@ class Lot:
     row_bytes: int
     untouched: Callable[[], Parcel] | None
     """Gives them as they came, if the bolt could change them."""
+    identities: Identities | None
     since: float = inf
 
 
@@ -31,6 +33,7 @@ class Hold:
     """What is left of the tuple's edge, after its children's shares."""
     place: int
     since: float = -inf
+    children: int = 0
     ended_in: int | None = None
     """The outcome that has its ack or fail. It stays None after a timeout."""
 
@@ -53,7 +56,9 @@ class Holds:
         return self._bytes >= _MAX_BYTES
 
     def take(self, parcel: Parcel) -> tuple[Lot, list[Tuple]]:
-        lot = Lot(parcel.table.row_bytes, parcel.keep() if parcel.table.nested else None)
+        lot = Lot(
+            parcel.table.row_bytes, parcel.keep() if parcel.table.nested else None, parcel.table.identities
+        )
         lineage = (parcel.roots.tolist(), parcel.edges.tolist())
         holds = list(map(Hold, [lot] * len(parcel), count(), *lineage, self._places))
         tuples = parcel.table.rows(holds).tuples

@@ -29,6 +29,8 @@ class ManualExecutor(Executor):
         self._holds = Holds(bench.message_timeout)
         self._roots: list[int] = []
         self._edges: list[int] = []
+        self._identities: dict[int, Any] = {}
+        """Of the shares that emitted tuples will hold, by index."""
         self._outcome = Outcome()
         self._outcome_number = 0
         # Timeouts run on a clock that stands still while the task is held up by others.
@@ -62,6 +64,10 @@ class ManualExecutor(Executor):
             self._add(values, stream, task, tag)
             if len(live) > 1:
                 self._joints.append(range(first, first + len(live)))
+            elif live and (identities := live[0].lot.identities) is not None:
+                # Its children come in several turns, so they are told apart here.
+                self._identities[first] = identities[:, live[0].row] ^ (0, 0, live[0].children << 32)
+                live[0].children += 1
             shares = [self._random_bits(64) for _ in live]
             self._roots += [hold.root for hold in live]
             self._edges += shares
@@ -144,7 +150,10 @@ class ManualExecutor(Executor):
             outcome.roots, outcome.edges = ints(self._roots), np.array(self._edges, np.uint64)
             outcome.emits = [Emitted(table, ints(tags)) for table, tags in self._bench.buffer.drain()]
             outcome.joints = list(map(ints, self._joints))
-            self._roots, self._edges, self._joints = [], [], []
+            if self._identities:
+                outcome.identities = np.zeros((3, len(self._roots)), np.int64)
+                outcome.identities[:, list(self._identities)] = np.transpose(list(self._identities.values()))
+            self._roots, self._edges, self._joints, self._identities = [], [], [], {}
             self._outcome_number += 1
         return outcome
 
@@ -155,7 +164,8 @@ class ManualExecutor(Executor):
     def _report(self, hold: Hold, tup: Tuple, error: Exception) -> None:
         if hold.lot.untouched:
             tup = hold.lot.untouched().table.tuple_at(hold.row)
-        self._outcome.failures.append(Failed(tup, hold.root, hold.edge % _MODULUS, error))
+        identity = None if hold.lot.identities is None else hold.lot.identities[:, hold.row : hold.row + 1]
+        self._outcome.failures.append(Failed(tup, hold.root, hold.edge % _MODULUS, error, identity))
 
     def _time_out(self, hold: Hold, tup: Tuple) -> None:
         self._holds.drop(hold)

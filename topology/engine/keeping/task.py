@@ -1,0 +1,201 @@
+"""A bolt's task that has each input take effect once: it screens, executes, commits, and only then acks."""
+
+from collections.abc import Callable, Sequence
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from topology.api.components import BatchBolt
+from topology.api.operator import Operator, Sources
+from topology.engine.bolt_task import BoltTask
+from topology.engine.executors.base import Outcome
+from topology.engine.executors.operators import OperatorExecutor
+from topology.engine.failures import Failed, letter_for
+from topology.engine.herald import Lanes
+from topology.engine.host import Host
+from topology.engine.identity import digest
+from topology.engine.keeping.checkpoint import Checkpoint
+from topology.engine.keeping.state import State
+from topology.engine.keeping.strays import note_strays
+from topology.engine.messages import End, Ending, Message, Outlook
+from topology.engine.screen import Screen
+from topology.engine.table import Parcel, ints
+from topology.engine.upstream import Upstream
+
+_BUSY_SECONDS = 0.05
+"""Between commits, while tuples are queued."""
+_LAZY_SECONDS = 0.2
+"""Between commits that nothing waits for."""
+_REST_PER_COMMIT = 4
+_COMMITTING = "checkpoint"
+
+
+class KeepingTask(BoltTask):
+    # A large value in the state is copied once a turn, and nothing leaves before the commit anyway.
+    _turn_seconds = 0.02
+    _upstream: Upstream
+    _screen: Screen
+
+    def __init__(self, host: Host, task: int, random: np.random.Generator) -> None:
+        super().__init__(host, task, random)
+        self._state: State | None = None
+        self._committed_at = -inf
+        self._commit_seconds = 0.0
+        self._advance_at = -inf if isinstance(self.component, Operator) else inf
+
+    def receive(self, message: Message) -> None:
+        super().receive(message)
+        if isinstance(message, Outlook | End):
+            self._owe_advance()
+
+    def _start(self) -> None:
+        if not hasattr(self, "_checkpoint"):
+            self._load()
+        super()._start()
+
+    def _load(self) -> None:
+        task, generation = self.context.task_id, int(self._random.integers(1 << 62))
+        self._checkpoint = Checkpoint(self._host, task, self._origin, self._outbox, self._record, generation)
+        self._screen.seen = self._checkpoint.seen
+        if isinstance(self.component, Operator):
+            self.component.memory = self._checkpoint.memory
+        elif self.node.name in self._host.topology.remembering.stateful:
+            self._state = State(self._checkpoint.memory, self._executor.calls, not self._at_most_once)
+            self._executor.undo = self._state.undo
+            vars(self.component)["state"] = self._state
+
+    def _call(self, method: Callable[..., Any], *arguments: Any) -> None:
+        try:
+            super()._call(method, *arguments)
+        except Exception:
+            self._executor.undo(None)
+            raise
+        self._owe_advance()
+
+    def _turn(self) -> float:
+        if self._outages.has(_COMMITTING) and not self._commit():
+            return self._outages.retry_at(_COMMITTING)
+        memory = self._checkpoint.memory
+        memory.expire(self._host.time())
+        due = super()._turn()
+        if self._commit_at() <= self._host.clock():
+            return -inf if self._commit() else self._outages.retry_at(_COMMITTING)
+        if self._advance_at == -inf or not self._is_exhausted:
+            due = min(due, max(self._advance_at, self._resumes_at()))
+        if memory.next_expiry is not None and not self._is_exhausted:
+            due = min(due, self._host.clock() + max(memory.next_expiry - memory.now, _LAZY_SECONDS))
+        return min(due, self._commit_at())
+
+    def _work(self) -> None:
+        super()._work()
+        if isinstance(self._executor, OperatorExecutor) and self._advance_at <= self._host.clock():
+            ended = self._is_exhausted and self._upstream.ending is Ending.EXHAUSTED
+            wait = self._executor.advance(Sources(self._upstream.quiet(self._held_channels()), ended))
+            self._apply(self._executor.drain())
+            self._advance_at = inf if wait is None else self._host.clock() + wait if wait > 0 else -inf
+
+    def _run(self, limit: int, flushing: bool) -> Outcome:
+        self._owe_advance()
+        if isinstance(self.component, BatchBolt) or not self._bench.screen:
+            return super()._run(limit, flushing)
+        for parcel in self._screen([self._inbox.take(limit)]):
+            self._inbox.put_back(parcel)
+            return super()._run(len(parcel), flushing)
+        return Outcome()
+
+    def _pass_on(self, outcome: Outcome) -> None:
+        checkpoint = self._checkpoint
+        self._note_inputs(outcome)
+        if self._state is not None:
+            if created := self._state.end_turn():
+                note_strays(checkpoint.summary, created, outcome.inputs, self.node)
+        elif isinstance(self._executor, OperatorExecutor):
+            self._bury(self._executor.rejected, 1)
+            self._executor.rejected.clear()
+        for table, tags in outcome.emits:
+            lanes = np.zeros(len(tags), np.int64)
+            if outcome.identities is not None and len(outcome.roots) and not self._emits_on_its_own:
+                lanes += outcome.identities[0].take(tags, mode="clip")
+            checkpoint.outputs.stage(table, lanes)
+
+    def _note_inputs(self, outcome: Outcome) -> None:
+        if outcome.identities is not None:
+            self._checkpoint.seen.add(outcome.identities)
+            self._checkpoint.ack_after(outcome.roots, outcome.edges)
+
+    def _skip(self, parcel: Parcel) -> None:
+        self._checkpoint.ack_after(parcel.roots, parcel.edges)  # Its twin's commit may be still to come.
+
+    def _bury(self, failures: Sequence[Failed], attempts: int) -> None:
+        """For tuples that have been acked, so that no source will replay them."""
+        for failed in failures:
+            letter = letter_for(failed.tup, failed.error, self.node.name, self.context.task_index)
+            letter.attempts, mark = attempts, (letter.values, letter.reason)
+            if failed.identity is not None:
+                lane, number, mark = failed.identity[:, 0].tolist()
+                letter.position = (
+                    f"{self._upstream.names[lane]} at {number}" if lane in self._upstream.names else None
+                )
+            letter.id = f"{digest(self.node.name, self.context.task_index, mark) % (1 << 64):016x}"
+            self._record.failed(letter)
+            self._record.counters.failed += 1
+            self._checkpoint.letters.append(letter)
+
+    def _commit_at(self) -> float:
+        checkpoint = self._checkpoint
+        if not checkpoint.is_dirty:
+            return inf
+        if self._is_exhausted or (
+            checkpoint.is_awaited and (self._flush_wanted or self._is_blocked_by_emits())
+        ):
+            return -inf
+        rest = _LAZY_SECONDS if not checkpoint.is_awaited else _BUSY_SECONDS if self._queued() else 0.0
+        return self._committed_at + max(rest, min(self._commit_seconds * _REST_PER_COMMIT, _LAZY_SECONDS))
+
+    def _commit(self) -> bool:
+        began = self._host.clock()
+        self._checkpoint.seen.finish(self._upstream.finished, began)
+        if not self._outages.attempt(_COMMITTING, self._checkpoint.commit):
+            return False
+        self._committed_at = self._host.clock()
+        self._commit_seconds = self._committed_at - began
+        return True
+
+    def _is_blocked_by_emits(self) -> bool:
+        return bool(self._checkpoint.outputs.staged_rows) and not self._room()
+
+    def _room(self) -> int:
+        return max(super()._room() - self._checkpoint.outputs.staged_rows, 0)
+
+    def _owe_advance(self) -> None:
+        if isinstance(self.component, Operator):
+            self._advance_at = -inf
+
+    def _held_channels(self) -> Sequence[int]:
+        return ()
+
+    @property
+    def _emits_on_its_own(self) -> bool:
+        return isinstance(self.component, Operator)
+
+    @property
+    def _is_exhausted(self) -> bool:
+        return self._inbox.exhausted and self._upstream.ending is not Ending.OPEN
+
+    def _is_spent(self) -> bool:
+        return super()._is_spent() and self._advance_at > -inf and not self._checkpoint.is_dirty
+
+    def _ending(self) -> Ending:
+        return self._upstream.ending if self.ended else Ending.OPEN
+
+    def _lanes(self) -> Lanes:
+        if (delays := self._upstream.delays) is None:
+            return None
+        if self._outages.reason or self._upstream.ending is Ending.EXHAUSTED:
+            delays = dict.fromkeys([0, *delays], inf)
+        inputs = {} if self._emits_on_its_own else dict(delays)
+        if self._emits_on_its_own or self.component.tick_seconds:
+            inputs[0] = max(delays.values(), default=0.0)
+        lanes = self._checkpoint.outputs.lanes_after(ints(list(inputs)))
+        return dict(zip(lanes.tolist(), inputs.values(), strict=True))
