@@ -3,30 +3,22 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
-import numpy as np
-
 from bolts.parse.times import UNITS
 from bolts.windows.aggregates import Aggregate
 from bolts.windows.base import Aggregating
-from bolts.windows.clock import ProcessingTime
 from bolts.windows.core import END, SECOND, Arrivals, Fired
 from bolts.windows.declaring import Fields, field_names, require_fields
 from bolts.windows.groups import Integers, pick
 from bolts.windows.shapes import CountWindow, Hopping, Seconds, Shape, microseconds
 from bolts.windows.shelf import Shelves
-from bolts.windows.times import as_datetime, read_times
-from bolts.windows.watermark import Watermark
+from bolts.windows.timers import EventTimer, EventTiming, ProcessingTimer, Timer
+from bolts.windows.times import as_datetime
 from topology.api.columns import Errors
 from topology.api.components import Outputs, shared_fields
 from topology.api.context import Context
-from topology.api.errors import BadRecord, GraphError, suggest
+from topology.api.errors import GraphError, suggest
 from topology.api.operator import Memory, Sources
 from topology.api.tuples import DEFAULT_STREAM, Column, Rows, Stream
-
-_LONGEST_WAIT = 1.0
-"""The wall clock may step forward meanwhile."""
-_LONGEST_LEAD = 3600.0
-"""A clock that steps back further was simply wrong, and waiting for it would mislabel windows for days."""
 
 
 class Timing(TypedDict, total=False):
@@ -70,9 +62,11 @@ class Windowing(Aggregating):
         if key and isinstance(shape, Hopping) and shape.empty:
             raise GraphError("An empty window has no key. Drop key or empty=True.")
         self.shape, self.key = shape, field_names("key", key)
-        self.time, self.time_unit, self.late, self.live = time, time_unit, late, live
-        self.lateness = microseconds("lateness", lateness, least=0) / SECOND
-        self.idle_seconds = microseconds("idle_seconds", idle_seconds) / SECOND
+        self.time, self.late = time, late
+        lateness = microseconds("lateness", lateness, least=0) / SECOND
+        self._timing = EventTiming(
+            time_unit, lateness, microseconds("idle_seconds", idle_seconds) / SECOND, live
+        )
         self._is_counted = isinstance(shape, CountWindow)
         self.ordered = time is not None or self._is_counted
 
@@ -85,81 +79,52 @@ class Windowing(Aggregating):
 
     def process(self, rows: Rows, lane: int) -> Errors:
         self._start()
-        field = self._time_field(rows.stream)
-        errors: Errors = {}
-        late: Errors = {}
-        if field is None:
-            times = np.full(len(rows), self._clock.now())
-        else:
-            times, errors = read_times(rows.column(field), self.time_unit, self._context.time())
-            late = self._observe(lane, times, errors)
         keys = [rows.column(name) for name in self.key_fields(rows.stream)]
+        times, errors, late = self._timer.stamp(rows, self._time_field(rows.stream), lane, keys, self._core)
         errors = self._core.add(Arrivals(keys, times, self._values(rows, times)), errors | late)
         if late and self.late:
             self.emit_columns(self._late_columns(rows, list(late)), self.late)
             errors = {row: error for row, error in errors.items() if row not in late}
-        self._fire(self._clock.latest if field is None else self._watermark.value)
+        self._fire(self._timer.watermark)
+        self._note(self._timer.saved())
         return errors
 
     def advance(self, sources: Sources) -> float | None:
         self._start()
-        if sources.ended:
-            self._fire(END)
-            return None
-        if self.time is not None:
-            self._watermark.advance(sources.quiet)
-            self._fire(self._watermark.value)
-            return None if self._core.due is None else _LONGEST_WAIT
-        if self._clock.lead > _LONGEST_LEAD and not self._is_counted:
+        if self._timer.is_lost and not self._is_counted:
             self._fire(END)
             self._open([])
-        self._fire(now := self._clock.now())
-        return None if (due := self._core.due) is None else min((due - now) / SECOND, _LONGEST_WAIT)
+        self._timer.advance(sources)
+        self._fire(END if sources.ended else self._timer.watermark)
+        return None if (due := self._core.due) is None else self._timer.seconds_until(due)
 
     def _start(self) -> None:
         """Not in `prepare`, which a user's subclass replaces."""
-        if self._opened is self.memory:
-            return
-        self._opened = self.memory
-        self._context: Context = self._topology_task.context
-        clock = "processing time" if self.time is None else "event time"
-        self._open(self._resume(f"{self.shape} by {list(self.key)} on {clock} of {self._describe()}"))
+        if self._opened is not self.memory:
+            self._opened = self.memory
+            self._context: Context = self._topology_task.context
+            clock = "processing time" if self.time is None else "event time"
+            self._open(self._resume(f"{self.shape} by {list(self.key)} on {clock} of {self._describe()}"))
 
     def _open(self, saved: list[Any]) -> None:
-        time, clock = self._context.time, self._context.clock
+        self._timer: Timer
         if self.time is None:
-            self._clock = ProcessingTime(time, clock, max(saved, default=None))
-            since = min(saved, default=None)
+            self._timer = ProcessingTimer(self._context, saved)
         else:
-            self._watermark = Watermark(
-                time,
-                clock,
-                lateness=self.lateness,
-                idle_seconds=self.idle_seconds,
-                live=self.live,
-                saved=saved,
-            )
-            since = self._watermark.value
-        shelf = Shelves(self.memory)["w"]
+            width = len(self._topology_task.node.inputs[0].keys) if self._context.task_count > 1 else 0
+            self._timer = EventTimer(self._context, saved, self._timing, width)
+        shelf, since = Shelves(self.memory)["w"], self._timer.since
         self._core = self.shape.open(shelf, self._aggregates(), since=since, event_time=self.time is not None)
-
-    def _observe(self, lane: int, times: Integers, unreadable: Errors) -> Errors:
-        """Moves the watermark, and returns the rows that came too late."""
-        rows = np.delete(np.arange(len(times)), list(unreadable))
-        earliest = self._core.earliest(self._watermark.observe(lane, times[rows]))
-        return {
-            int(rows[at]): BadRecord(
-                f"It is late: its time is {as_datetime(int(times[rows[at]]))}, and windows have closed up to "
-                f"{as_datetime(int(earliest[at]))}. Allow more lateness, or name a stream for late tuples."
-            )
-            for at in np.flatnonzero(times[rows] < earliest)
-        }
+        self._timer.advance(Sources(None, False))
+        self._fire(self._timer.watermark)
+        self._note(self._timer.saved())
 
     def _fire(self, watermark: int) -> None:
         fired = self._core.fire(watermark)
+        # Not at every call, or the passing time alone would keep an idle task writing checkpoints.
         if fired.keys:
             self._deliver(fired)
-        self._note(self._clock.latest if self.time is None else self._watermark.saved())
+            self._note(self._timer.saved())
 
     def _heading(self) -> list[str]:
         """The fields that tell one window from another."""

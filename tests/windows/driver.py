@@ -17,7 +17,7 @@ NOW = 1_800_000_000
 
 
 class Driver:
-    def __init__(self, bolt, fields=("k", "ts", "v"), *, lanes=(0,), **more_inputs):
+    def __init__(self, bolt, fields=("k", "ts", "v"), *, lanes=(0,), task=(0, 1), **more_inputs):
         inputs = {"in": fields} if fields else more_inputs
         self.streams = {source: Stream(source, "default", tuple(it)) for source, it in inputs.items()}
         self.wall, self.clock = float(NOW), 0.0
@@ -26,6 +26,8 @@ class Driver:
         self.context = SimpleNamespace(
             inputs=tuple(self.streams.values()), time=lambda: self.wall, clock=lambda: self.clock
         )
+        self.context.task_index, self.context.task_count = task
+        self.node = SimpleNamespace(inputs=[SimpleNamespace(keys=bolt.key)])
         self.outputs = bolt.declare_outputs(self.context.inputs)
         self._declared, self._pages = bolt, {}
         self._start([])
