@@ -16,6 +16,7 @@ OFFSET_BITS = 47
 OFFSET_MASK = (1 << OFFSET_BITS) - 1
 MAX_CURSORS = 1 << (63 - OFFSET_BITS)
 EPOCH_BITS = 32
+NO_EPOCH = -1
 
 Partition = TypeVar("Partition", bound=Hashable)
 
@@ -31,8 +32,10 @@ class Cursor(Generic[Partition]):
     """A message's id is this plus its offset."""
     end: int = 0
     """Where the partition ended when that was last asked."""
-    epochs: list[tuple[int, int]] = field(default_factory=lambda: [(0, 0)])
+    epochs: list[tuple[int, int]] = field(default_factory=lambda: [(0, NO_EPOCH)])
     """Each offset at which the records' leader epoch changed, and to what."""
+    epochs_end: int = 0
+    """They are known below this offset."""
 
     @property
     def lag(self) -> int:
@@ -42,13 +45,20 @@ class Cursor(Generic[Partition]):
         """Moves past offsets that hold no record."""
         self.progress.emitted(np.empty(0, np.int64), max(offset, self.progress.next_offset))
 
+    def epoch_at(self, position: int) -> int:
+        """That of the record there, or of the last one just before it. It must reach so far in the log."""
+        if position > self.epochs_end:
+            return NO_EPOCH
+        return next(epoch for start, epoch in reversed(self.epochs) if start <= position)
+
     def numbers_of(self, offsets: Offsets) -> Offsets:
         """A leader that has lost records gives their offsets to new ones, but under a higher epoch."""
         start, epoch = self.epochs[-1]
         if offsets[0] >= start:
-            return offsets + (epoch << EPOCH_BITS)
+            return offsets + ((epoch - NO_EPOCH) << EPOCH_BITS)
         starts, epochs = np.array(self.epochs, np.int64).T
-        numbers: Offsets = offsets + (epochs[starts.searchsorted(offsets, "right") - 1] << EPOCH_BITS)
+        shifts = (epochs - NO_EPOCH) << EPOCH_BITS
+        numbers: Offsets = offsets + shifts[starts.searchsorted(offsets, "right") - 1]
         return numbers
 
 

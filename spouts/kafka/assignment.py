@@ -4,7 +4,7 @@ from typing import Any
 
 from spouts.cursors import Cursor, Cursors
 from spouts.kafka.fetcher import Fetcher
-from spouts.kafka.starts import Extent, FirstOffset, Starts
+from spouts.kafka.starts import Extent, FirstOffset, Position, Starts
 from spouts.kafka.subscription import Log, Partition
 from spouts.kafka.survey import Survey
 from topology.api.config import Guarantee
@@ -23,8 +23,11 @@ class Assignment:
         self._job_begun = False
 
     @property
-    def positions(self) -> dict[Log, int]:
-        return {self._logs[cursor.partition]: cursor.progress.position for cursor in self._live()}
+    def positions(self) -> dict[Log, Position]:
+        return {
+            self._logs[cursor.partition]: Position(at := cursor.progress.position, cursor.epoch_at(at))
+            for cursor in self._live()
+        }
 
     @property
     def lag(self) -> int:
@@ -72,9 +75,9 @@ class Assignment:
         chosen = [starts.choose(each, survey.extents[each], survey.committed.get(each)) for each in new]
         self._save(starts.unsaved)
         self._job_begun = True
-        for log, offset in chosen:
-            self._begin(log, offset)
-            self._context.log.info("reading %s from offset %d", log.partition, offset)
+        for log, start in chosen:
+            self._begin(log, start)
+            self._context.log.info("reading %s from offset %d", log.partition, start.offset)
 
     def _move_into_range(self, cursor: Cursor[Partition], extent: Extent) -> None:
         partition, wanted = cursor.partition, cursor.progress.next_offset
@@ -86,16 +89,17 @@ class Assignment:
         else:
             # Where the old log and the new one part is unknown, so only the guarantee can decide.
             at_most_once = self._context.config.guarantee is Guarantee.AT_MOST_ONCE
-            start = extent.end if at_most_once else extent.first
+            start = Position(extent.end if at_most_once else extent.first)
             log = Log(partition, self._logs[partition].generation + 1)
             self._save({log.name: start})
             self._begin(log, start)
             report = "the log of %s was cut back below offset %d. Resuming at offset %d."
-            self._context.log.warning(report, partition, wanted, start)
+            self._context.log.warning(report, partition, wanted, start.offset)
 
-    def _begin(self, log: Log, start: int) -> None:
+    def _begin(self, log: Log, start: Position) -> None:
         self._logs[log.partition] = log
-        self.cursors.begin(log.partition, start, log.name)
+        cursor = self.cursors.begin(log.partition, start.offset, log.name)
+        cursor.epochs, cursor.epochs_end = [(0, start.epoch)], start.offset
 
     def _save(self, positions: dict[str, Any]) -> None:
         if positions and not self._context.dry_run:

@@ -8,6 +8,7 @@ from concurrent.futures import Future, wait
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from spouts.kafka.group import Group
+from spouts.kafka.starts import Position
 from spouts.kafka.subscription import Log
 from topology.api.context import Positions
 from topology.api.errors import BadSetting, Unavailable
@@ -22,26 +23,26 @@ class Commits:
         self._cannot = f"cannot commit for the group {group.name!r} to {group.cluster}"
         self._store = store
         self._saving = threading.Lock()
-        self._latest: Mapping[Log, int] = {}
-        self._saved: dict[Log, int] = {}
-        self._sent: dict[Log, int] = {}
-        self._confirmed: dict[Log, int] = {}
+        self._latest: Mapping[Log, Position] = {}
+        self._saved: dict[Log, Position] = {}
+        self._sent: dict[Log, Position] = {}
+        self._confirmed: dict[Log, Position] = {}
         self._request: Future[list[TopicPartition]] | None = None
         self._error: Exception | None = None
 
-    def send(self, positions: Mapping[Log, int]) -> None:
+    def send(self, positions: Mapping[Log, Position]) -> None:
         """Waits for neither the store nor Kafka, and raises if the latest answer was a failure."""
         self._latest = positions
         self._collect(patience=0)
         if behind := self._unconfirmed():
             if not self._request:
-                offsets = {log.partition: offset for log, offset in behind.items()}
+                offsets = {log.partition: position.offset for log, position in behind.items()}
                 # Saving comes first, because it fails for a worker that has been replaced.
                 self._sent, self._request = behind, self._group.commit(offsets, first=self._save)
             if self._error:
                 raise self._error.with_traceback(None)
 
-    def confirm(self, positions: Mapping[Log, int], patience: float) -> None:
+    def confirm(self, positions: Mapping[Log, Position], patience: float) -> None:
         """Returns only when the store and Kafka have the positions."""
         deadline = time.monotonic() + patience
         self._latest = positions
@@ -52,14 +53,14 @@ class Commits:
                 raise Unavailable(f"{self._cannot}: it does not answer.")
             self.send(positions)
 
-    def _unconfirmed(self) -> dict[Log, int]:
+    def _unconfirmed(self) -> dict[Log, Position]:
         return dict(self._latest.items() - self._confirmed.items())
 
     def _save(self) -> None:
         """Always the latest, since two threads call it."""
         with self._saving:
             if behind := dict(self._latest.items() - self._saved.items()):
-                self._store.save({log.name: offset for log, offset in behind.items()})
+                self._store.save({log.name: position for log, position in behind.items()})
                 self._saved.update(behind)
 
     def _collect(self, patience: float) -> bool:

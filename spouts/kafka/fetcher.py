@@ -52,7 +52,9 @@ class Fetcher:
             topic, number, _ = cursor.partition
             self._cursors[topic, number] = cursor
             self.out_of_range.discard(cursor.partition)
-            starts.append(TopicPartition(topic, number, cursor.progress.next_offset))
+            offset = cursor.progress.next_offset
+            # Given the epoch, the client notices a log that was cut back and has grown again.
+            starts.append(TopicPartition(topic, number, offset, leader_epoch=cursor.epoch_at(offset)))
         if starts:
             self._consumer.incremental_assign(starts)
 

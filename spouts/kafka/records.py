@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from confluent_kafka import Message
 
-from spouts.cursors import Cursor
+from spouts.cursors import NO_EPOCH, Cursor
 from spouts.kafka.subscription import Partition
 from topology.api.tuples import Column
 from topology.connect.progress import Offsets
@@ -62,6 +62,7 @@ def track(
         run = ids[start:stop]
         cursor.progress.emitted(run.copy() if kept is None else run[kept[start:stop]], offsets[stop - 1] + 1)
         run += cursor.id_base
+        cursor.epochs_end = offsets[stop - 1] + 1
         if _epoch_of(messages[stop - 1]) != cursor.epochs[-1][1]:
             _note_epochs(cursor, messages[start:stop])
 
@@ -71,7 +72,8 @@ def track(
 
 
 def _epoch_of(message: Message) -> int:
-    return max(message.leader_epoch() or 0, 0)
+    epoch = message.leader_epoch()
+    return NO_EPOCH if epoch is None else epoch
 
 
 def _note_epochs(cursor: Cursor[Partition], messages: Sequence[Any]) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from enum import Enum
 from typing import Any, NamedTuple
 
+from spouts.cursors import NO_EPOCH
 from spouts.kafka.subscription import Log, Partition
 
 FIRST_PARTITIONS = "first partitions"
@@ -32,6 +33,13 @@ class Extent(NamedTuple):
     end: int
 
 
+class Position(NamedTuple):
+    """Part of the store's format."""
+
+    offset: int
+    epoch: int = NO_EPOCH
+
+
 class Starts:
     """Decides from a job's saved positions. `unsaved` must be saved before any record is emitted."""
 
@@ -45,16 +53,16 @@ class Starts:
         self._strategy = strategy
         self._saved = saved
 
-    def choose(self, partition: Partition, extent: Extent, committed: int | None) -> tuple[Log, int]:
+    def choose(self, partition: Partition, extent: Extent, committed: int | None) -> tuple[Log, Position]:
         log = Log(partition)
         while (later := Log(partition, log.generation + 1)).name in self._saved:
             log = later
         if (key := log.name) in self._saved:
-            return log, int(self._saved[key])
+            return log, Position(*self._saved[key])
         # All that a later partition holds was written while the job existed, so none may be skipped.
         start = self._by_strategy(extent, committed) if key in self._first_partitions else extent.first
-        self.unsaved[key] = start
-        return log, start
+        self.unsaved[key] = position = Position(start)
+        return log, position
 
     def _by_strategy(self, extent: Extent, committed: int | None) -> int:
         if committed is not None and self._strategy.follows_group:

@@ -5,7 +5,7 @@ import os
 import numpy as np
 import pytest
 
-from spouts.cursors import Cursors
+from spouts.cursors import NO_EPOCH, Cursors
 from spouts.kafka import KafkaSpout
 from tests.support.kafka import KafkaBroker
 from tests.support.kafka_task import SavedPositions
@@ -46,7 +46,7 @@ def test_a_log_that_was_cut_back_gets_a_new_lane_and_keeps_it(kafka, topic, spou
         task.read(2)
         lanes.append(task.records[0].lane)
         task.spout.close()
-        positions.values[lanes[-1]] = 50  # As if records up to there had been read, and then lost.
+        positions.values[lanes[-1]] = [50, -1]  # As if records up to there had been read, and then lost.
         task = start(spout())
         task.read(2)
         lanes.append(task.records[0].lane)
@@ -65,26 +65,44 @@ def test_numbers_rise_across_leaders_and_tell_their_records_apart():
     assert sorted(set(before + after)) == before + after[4:]
 
 
+def test_a_position_has_an_epoch_only_beside_a_record(kafka, topic, spout, start, positions):
+    kafka.produce(topic, [b"x"] * 2)
+    task = start(spout())
+    task.ack(*task.read(2))
+    task.spout.close()
+    start(spout()).spout.close()
+    assert positions.values[task.records[0].lane] == [2, 0]
+    cursor = Cursors().begin("p", 0, "lane")
+    cursor.epochs, cursor.epochs_end = [(0, 1), (2, 3)], 4
+    assert list(map(cursor.epoch_at, range(6))) == [1, 1, 3, 3, 3, NO_EPOCH]
+
+
 @pytest.mark.soak
-def test_offsets_that_a_broker_lost_and_gave_out_again_get_new_numbers(start):
+def test_offsets_that_a_broker_lost_and_gave_out_again_are_read_and_count_as_new(start):
+    def read(positions, count, acked=0):
+        task = start(spout, positions)
+        task.ack(*task.read(count)[:acked])
+        task.spout.close()
+        return places(task)
+
     with KafkaBroker() as kafka:
         topic = kafka.create_topic()
-        spout, positions = KafkaSpout(kafka.servers, topic), SavedPositions()
+        spout, before_cut, past_cut = KafkaSpout(kafka.servers, topic), SavedPositions(), SavedPositions()
         kafka.produce(topic, [b"kept"])
         (segment,) = (kafka.home / "data" / f"{topic}-0").glob("*.log")
         size = segment.stat().st_size
         kafka.produce(topic, [b"lost"])
-        first = start(spout, positions)
-        first.read(2)
-        first.spout.close()
+        old = read(before_cut, 2)
+        assert read(past_cut, 2, acked=2) == old
         kafka.stop()
         os.truncate(segment, size)
         kafka.start()
-        kafka.produce(topic, [b"new"])
-        second = start(spout, positions)
-        assert second.read(2) == first.offsets
-        second.spout.close()
-    assert places(first)[b"kept"] == places(second)[b"kept"] < places(first)[b"lost"] < places(second)[b"new"]
+        kafka.produce(topic, [b"new", b"newer"])
+        unnoticed, noticed = read(before_cut, 3), read(past_cut, 3)
+        assert read(before_cut, 3, acked=2) == unnoticed
+        assert read(before_cut, 1) == {b"newer": unnoticed[b"newer"]}
+    assert old[b"kept"] == unnoticed[b"kept"] < old[b"lost"] < unnoticed[b"new"]
+    assert list(noticed) == [b"kept", b"new", b"newer"] and noticed[b"new"][0] != old[b"lost"][0]
 
 
 def test_a_partition_has_a_backlog_until_its_last_record_is_emitted(kafka, spout, start):
