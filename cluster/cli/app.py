@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import typer
 
-from cluster.cli import chaos, deploying, letters, local, serving, watching
+from cluster.cli import chaos, deploying, letters, local, serving, table_service, watching
 from cluster.cli.errors import explain
 from cluster.project.environment import remember_secrets
 
@@ -14,6 +14,7 @@ _VERBS: dict[str, Callable[..., None]] = {
     "graph": local.graph,
     "pool": serving.pool,
     "worker": serving.worker,
+    "tables": table_service.tables,
     "submit": deploying.submit,
     "list": watching.list_topologies,
     "status": watching.status,

@@ -10,8 +10,10 @@ from fastapi.responses import JSONResponse
 
 from cluster.pool.operations import Conflict, NotFound, Operations
 from cluster.services.runner import Runner
+from cluster.services.tables.service import TableService
 from cluster.web.gate import Gate
 from cluster.web.routes import host_routes, topology_routes
+from cluster.web.table_routes import table_routes
 from topology.api.errors import BadSetting, GraphError, Unavailable
 from topology.api.secrets import redact
 
@@ -37,6 +39,7 @@ def make_app(pool: Operations, runner: Runner, token: str, state_is_shared: bool
     )
     app.include_router(topology_routes(pool))
     app.include_router(host_routes(pool, state_is_shared))
+    app.include_router(table_routes(TableService(runner)))
     for kind, status in _STATUSES.items():
         app.add_exception_handler(kind, _answer_with(status))
     return Gate(app, token)

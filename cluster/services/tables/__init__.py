@@ -1,0 +1,1 @@
+"""Fills tables from one source, as a file and the HTTP API declare them."""
