@@ -5,10 +5,14 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from spouts import AmqpSpout
 from spouts.amqp import register
 from spouts.amqp.deliveries import FIELDS, Taken
 from spouts.amqp.names import Names
+from tests.spouts.contract import count_until, counting, forgetful
+from tests.support.jobs import numbered, source
 from tests.support.kafka_task import SavedPositions
+from tests.support.waiting import wait_until
 from topology import Unavailable
 
 MESSAGE = dict.fromkeys(FIELDS) | {"value": b"body", "routing_key": "key", "message_id": "id"}
@@ -84,3 +88,19 @@ def test_the_oldest_names_are_forgotten_and_never_used_again(positions, monkeypa
     monkeypatch.setattr(register, "_PAGES", 3)
     names = [name for _ in range(10) for name in Task(positions).name(*[MESSAGE] * 3)]
     assert (len(set(names)), len(positions.values)) == (30, 3)
+
+
+def test_messages_with_one_id_and_body_all_count(rabbit, queue):
+    rabbit.publish(queue, [b"same"] * 50, message_id="same")
+    counts = count_until(50, AmqpSpout(rabbit.url(), queue), 2)
+    assert counts == {(b"same", count) for count in range(1, 51)}
+
+
+def test_a_broken_connection_doubles_no_count(rabbit, queue, cluster):
+    rabbit.publish(queue, values := numbered(10), message_id="id")
+    job = cluster.submit(counting(forgetful(AmqpSpout(rabbit.url(), queue)), counts := set()))
+    wait_until(lambda: source(job).counters.acked == 10)
+    rabbit.drop_connections()
+    wait_until(lambda: source(job).counters.acked == 20)
+    job.kill()
+    assert counts == {(value, 1) for value in values}

@@ -7,6 +7,8 @@ import pytest
 
 from bolts.sinks.publishing import Publisher, Stage
 from bolts.sinks.templates import Template
+from spouts import IterableSpout
+from tests.support.jobs import chain
 from topology import Config, GraphError, Guarantee, Unavailable
 from topology.testing import run_bolt
 
@@ -84,6 +86,11 @@ def test_a_value_in_a_topic_is_never_expanded(monkeypatch):
     sent, reasons = publish(["${SITE}", b"a", 7, True, date(2027, 1, 2), None, [1]], topic="${SITE}/{v}")
     assert [topic for topic, _ in sent] == [f"{{v}}/{v}" for v in ["${SITE}", "a", 7, "true", "2027-01-02"]]
     assert len(reasons) == 2
+
+
+def test_exactly_once_refuses_a_sink_that_would_repeat():
+    with pytest.raises(GraphError, match="EXACTLY_ONCE"):
+        chain(IterableSpout([1]), Scripted(), guarantee=Guarantee.EXACTLY_ONCE)
 
 
 def publish_rows(rows, **options):

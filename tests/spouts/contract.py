@@ -105,15 +105,19 @@ class Count(Bolt):
         self.emit([tup.value, self.state[tup.value]])
 
 
-def count_until(acks, spout, parallelism=1):
-    """Each payload with each count that it reached, once the spout has had that many acks."""
-    counts = set()
-    builder = TopologyBuilder("reading")
+def counting(spout, counts, parallelism=1, **config):
+    """Adds to `counts` each payload with each count that it reaches."""
+    builder = TopologyBuilder("reading", Config(**config))
     builder.set_spout("source", spout, parallelism)
     builder.set_bolt("count", Count(), 2).fields_grouping("source", "value")
     builder.set_bolt("step", Filter(lambda t: counts.add(tuple(t)))).shuffle_grouping("count")
+    return builder.create_topology()
+
+
+def count_until(acks, spout, parallelism=1):
+    counts = set()
     with LocalCluster() as cluster:
-        job = cluster.submit(builder.create_topology())
+        job = cluster.submit(counting(spout, counts, parallelism))
 
         def has_enough():
             job.wait(0)  # Raises if it has broken.
@@ -196,6 +200,13 @@ class SpoutContract:
         run_until(locating(make(), found), covering(set(VALUES) - set(first)), after)
         places = {(value, place) for _, value, place in found}
         assert len(found) > len(places) == len({place for _, place in places}) == len(VALUES)
+
+    @pytest.mark.parametrize(("before", "after"), [(1, 1), (2, 3), (3, 1)])
+    def test_state_counts_each_message_once_although_a_crash_lost_every_ack(self, source, before, after):
+        make = source(VALUES)
+        first = count_until(len(VALUES), forgetful(make()), before)
+        second = count_until(len(VALUES), make(), after)
+        assert first | second == {(value, 1) for value in VALUES}
 
 
 class BoundedSpoutContract(SpoutContract):

@@ -6,7 +6,16 @@ import pytest
 from local_cluster import LocalCluster
 from spouts import FileSpout
 from spouts.file import MAX_LINE_BYTES
-from tests.spouts.contract import VALUES, BoundedSpoutContract, reading, run_to_end, stop_after
+from tests.spouts.contract import (
+    VALUES,
+    BoundedSpoutContract,
+    count_until,
+    counting,
+    forgetful,
+    reading,
+    run_to_end,
+    stop_after,
+)
 from topology import BadRecord, GraphError, TopologyFailed
 from topology.testing import Simulation
 
@@ -173,3 +182,33 @@ def test_killed_workers_lose_no_line(path):
             sim.kill_worker(worker)
         sim.run()
     assert set(seen) == set(values)
+
+
+def test_a_file_replaced_before_any_ack_is_not_taken_for_a_replay(path):
+    path.write_bytes(lines(VALUES))
+    count_until(len(VALUES), forgetful(FileSpout(path)))
+    path.write_bytes(lines(VALUES[::-1]))
+    with pytest.raises(TopologyFailed, match=r"input\.txt has changed"):
+        count_until(len(VALUES), FileSpout(path))
+
+
+def test_files_not_yet_read_to_their_end_have_a_backlog(tmp_path):
+    for name in "abc":
+        (tmp_path / f"{name}.txt").write_bytes(lines(VALUES))
+    with Simulation(reading(FileSpout(tmp_path / "*.txt"), bool, max_pending=10)) as sim:
+        sim.run_until(lambda: len(sim.emitted("source")) > len(VALUES))
+        assert list(sim.component("source").backlogs().values()) == [False, True, True]
+        assert list(sim.run().component("source").backlogs().values()) == [False] * 3
+
+
+def test_state_is_exact_when_workers_are_killed(tmp_path):
+    values = [b"%d" % number for number in range(6000)]
+    for part in range(3):
+        (tmp_path / f"{part}.txt").write_bytes(lines(values[part::3]))
+    counts = set()
+    with Simulation(counting(FileSpout(tmp_path / "*.txt"), counts, 3, workers=2, max_pending=50)) as sim:
+        for worker, count in [(0, 1000), (1, 2500), (0, 4500)]:
+            sim.run_until(lambda count=count: len(counts) > count)
+            sim.kill_worker(worker)
+        sim.run()
+    assert counts == {(value, 1) for value in values}
