@@ -21,6 +21,6 @@ def test_thousands_of_seeds(hundred):
 def test_the_judge_notices_an_engine_that_knows_no_replay(monkeypatch):
     monkeypatch.setattr(Seen, "add", lambda self, identities: None)
 
-    with pytest.raises(AssertionError, match="repeated Counter..\\("):
+    with pytest.raises(AssertionError, match=r"repeated Counter\(\{"):
         for seed in range(SEEDS):
             StatefulRun(seed).play()

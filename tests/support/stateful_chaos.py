@@ -175,6 +175,8 @@ def build(dice, outside):
 
 
 class StatefulRun(Run):
+    was_rebalanced = False
+
     def __init__(self, seed):
         self.dice = dice = Random(seed)
         self.outside = Outside(dice, dice.randint(20, 60), set(), set(), flaky=dice.choice([0, 0.01, 0.04]))
@@ -212,6 +214,7 @@ class StatefulRun(Run):
         self.run_for(self.dice.choice([0.001, 0.1, 2]))
         sizes = {name: self.dice.randint(1, 3) for name in ("log", "diary", "sink")}
         self.topology = self.topology.resized(self.dice.randint(1, 4), sizes)
+        self.was_rebalanced = True
         self.start()
 
     def run_for(self, seconds):
@@ -235,7 +238,7 @@ class StatefulRun(Run):
                 diaries = self.diaries(name).values()
                 found = Counter((n, path) for diary in diaries for n, path in diary)
                 assert found == expected, f"{name}: lost {expected - found}, repeated {found - expected}"
-                if bolt.ordered and self.has_one_way_per_partition():
+                if bolt.ordered and self.has_a_lane_per_partition(name):
                     runs = [
                         [n for n, _ in it if n % PARTITIONS == p] for it in diaries for p in range(PARTITIONS)
                     ]
@@ -245,7 +248,7 @@ class StatefulRun(Run):
             rows = [(*entry, key, place) for key, diary in diaries for place, entry in enumerate(diary, 1)]
             assert sorted(self.outside.rows) == sorted(rows)
 
-    def has_one_way_per_partition(self):
-        """Order holds within a lane, and a keeper's task has lanes of its own."""
-        keepers = self.topology.remembering.keepers
-        return not keepers & {"a", "b"}
+    def has_a_lane_per_partition(self, name):
+        """Order holds within a lane, and each task of a keeper has its own, until a rebalance."""
+        is_after_keeper = self.topology.remembering.keepers & {"a", "b"}
+        return not is_after_keeper and (name == "diary" or not self.was_rebalanced)

@@ -1,5 +1,6 @@
 """Values as bytes, with their types kept. Nothing here can run code that the bytes choose."""
 
+from collections import Counter, deque
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -32,7 +33,7 @@ def _moment(kind: type[datetime | time], text: str, fold: int, zone: str | None)
     return moment.replace(fold=fold, tzinfo=ZoneInfo(zone) if zone else moment.tzinfo)
 
 
-# A type's place in this table is its code in stored dead letters, so only append.
+# A type's place in this table is its code in stored dead letters and state, so only append.
 _EXTENSIONS: list[tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = [
     (tuple, list, tuple),
     (int, hex, lambda digits: int(digits, 16)),
@@ -44,6 +45,8 @@ _EXTENSIONS: list[tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = [
     (UUID, lambda uuid: uuid.bytes, lambda raw: UUID(bytes=raw)),
     (set, list, set),
     (frozenset, list, frozenset),
+    (deque, lambda items: [list(items), items.maxlen], lambda parts: deque(*parts)),
+    (Counter, dict, Counter),
 ]
 _CODES = {kind: code for code, (kind, _, _) in enumerate(_EXTENSIONS)}
 

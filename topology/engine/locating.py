@@ -1,6 +1,5 @@
 """Gives a spout's messages their identities, from what the spout says of them."""
 
-from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from math import inf
@@ -12,14 +11,11 @@ from topology.api.checks import overrides
 from topology.api.components import Places, Spout
 from topology.api.errors import BadSetting
 from topology.engine.cargo import Messages, Sender
+from topology.engine.handed_back import HandedBack
 from topology.engine.herald import Lanes
 from topology.engine.identity import Identities, LaneKind, digest, identify, kind_of, lane_of, spans_of
 from topology.engine.origin import Origin
 from topology.engine.table import Ints, Table
-
-# A spout that does its own replays never says that it has given one up.
-_REPLAY_SECONDS = 30.0
-_GIVEN_UP_IDS = 100_000
 
 
 class Locator:
@@ -31,57 +27,18 @@ class Locator:
         self._component = component
         self._origin = origin
         self._names = names
-        self._clock = clock
+        self.handed_back = HandedBack(origin, clock)
         self._lanes: dict[str, int] = {}
-        self._awaited: OrderedDict[Any, tuple[Messages, float]] = OrderedDict()
-        self._given_up: OrderedDict[Any, None] = OrderedDict()
 
     def admit(self, table: Table, sender: Sender, ids: Any, failures: Ints | None) -> Messages:
         identities = self._locate(ids, len(table))
-        replays = self._recognise(table, ids, identities) if self._awaited or self._given_up else {}
+        replays = self.handed_back.recognise(table, ids)
         self._require_rising(np.delete(identities, list(replays), axis=1) if replays else identities)
+        for row, first in replays.items():
+            identities[:, row] = first.table.identities[:, 0]
         messages = self._origin.admit(replace(table, identities=identities), sender, ids, failures)
-        if replays:
-            # They stand in for their first attempts, which have held the frontier back meanwhile.
-            self._origin.frontier.finish(messages.serials[list(replays)])
-            messages.serials[list(replays)] = list(replays.values())
+        self.handed_back.take_over(messages, replays)
         return messages
-
-    def await_replays(self, messages: Messages) -> None:
-        """The spout was told of their failure. If it emits them again, they keep their identities."""
-        for row, id in enumerate(messages.ids):
-            if id is not None:
-                self._give_up(id)
-                self._given_up.pop(id, None)
-                self._awaited[id] = messages.take(slice(row, row + 1)), self._clock() + _REPLAY_SECONDS
-
-    def stop_waiting(self, for_all: bool) -> float:
-        """Returns when to be called again."""
-        while self._awaited:
-            id, (_, until) = next(iter(self._awaited.items()))
-            if not for_all and self._clock() < until:
-                return until
-            self._give_up(id)
-        return inf
-
-    def _give_up(self, id: Any) -> None:
-        if id in self._awaited:
-            self._origin.frontier.finish(self._awaited.pop(id)[0].serials)
-            self._given_up[id] = None
-            if len(self._given_up) > _GIVEN_UP_IDS:
-                self._given_up.popitem(last=False)
-
-    def _recognise(self, table: Table, ids: Any, identities: Identities) -> dict[int, int]:
-        """Gives the spout's own replays their identities. Returns the serials that they had, by row."""
-        serials, own = {}, self._origin.own_identities(len(table))
-        for row, id in enumerate(() if ids is None else ids):
-            first, _ = self._awaited.get(id, (None, 0))
-            if first and repr(first.table.tuple_at(0)) == repr(table.tuple_at(row)):
-                identities[:, row], serials[row] = first.table.identities[:, 0], int(first.serials[0])
-                del self._awaited[id]
-            elif first or id in self._given_up:
-                identities[:, row] = own[:, row]  # Its place may count as finished, so it goes as a new one.
-        return serials
 
     def _locate(self, ids: Sequence[Any] | None, count: int) -> Identities:
         """For the next `count` messages that the origin admits."""

@@ -49,7 +49,7 @@ class SpoutAcks(Sender):
     @property
     def may_replay(self) -> bool:
         """Whether the spout was told of a failure since it last said that it had finished."""
-        return bool(self._failures) and self._clock() < self._replay_until
+        return bool(self._failures) and self._replay_until > -inf
 
     def hook(self, name: str) -> Callable[..., Any]:
         """By the class, since a spout may well keep an attribute called `position`."""
@@ -57,6 +57,11 @@ class SpoutAcks(Sender):
 
     def expect_no_replay(self) -> None:
         self._replay_until = -inf
+
+    def note_empty_poll(self) -> None:
+        """Only a poll ends the wait, since back-pressure or a pause may keep a spout from its replay."""
+        if self._clock() > self._replay_until:
+            self.expect_no_replay()
 
     def failures_of(self, ids: Sequence[Any] | None) -> Ints | None:
         """The attempts used up by messages that the spout emits again under the same id."""

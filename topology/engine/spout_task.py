@@ -43,7 +43,7 @@ class SpoutTask(Task[Spout]):
         self._locator = Locator(self.component, self.node.name, self._origin, self._herald.names, host.clock)
         self._has_caught_up = False
         if self._origin.is_followed:
-            self._acks.on_handed_back = self._locator.await_replays
+            self._acks.on_handed_back = self._locator.handed_back.add
         self._link(self)
 
     # What the spout calls.
@@ -107,7 +107,7 @@ class SpoutTask(Task[Spout]):
         due = min(self._acks.step(commit_now=self._mode is not Mode.ACTIVE), self._follow_mode())
         if not self.ended and self._tick_is_due():
             self._outages.attempt("tick", self.component.tick)
-        due = min(due, self._poll(), self._send(), self._locator.stop_waiting(self.exhausted))
+        due = min(due, self._poll(), self._send(), self._locator.handed_back.step(self.exhausted))
         # At the limit with nothing queued, it is a bolt that holds the messages.
         is_at_limit = self._is_at_limit() or self._acks.hook("is_at_limit")()
         if not self._active or self._finished or (is_at_limit and not self._outbox.has_backlog()):
@@ -147,6 +147,7 @@ class SpoutTask(Task[Spout]):
         if self._buffer.count:
             self._idle_since = now
             return now
+        self._acks.note_empty_poll()
         return now + min(max((now - self._idle_since) / 20, _SHORTEST_NAP), _LONGEST_NAP)
 
     def _fill(self) -> None:

@@ -13,7 +13,7 @@ from topology.store.scope import Scope
 def start_notices(
     scope: Scope, graph: Mapping[str, Any], counts: Mapping[str, int], reset: bool
 ) -> list[str]:
-    """What to tell whoever starts this described graph, with these parallelisms. Refuses what would be lost."""
+    """What to tell whoever starts this described graph, at these sizes. Refuses what would be lost."""
     notices = stranded_notices(scope, counts)
     if not reset and (resuming := _resumable(scope, graph, counts)):
         notices.append(

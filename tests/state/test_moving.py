@@ -1,0 +1,114 @@
+"""State through a restart, a rebalance and a changed graph."""
+
+import pytest
+
+from local_cluster import LocalCluster
+from tests.state.graphs import Count, Log, keyed, states
+from tests.support.components import Collect
+from tests.support.waiting import wait_until
+from topology import BadSetting, Bolt, TopologyFailed
+from topology.store import jobs
+from topology.store.database import SqliteDatabase
+from topology.store.scope import Scope
+from topology.testing import Simulation
+
+WORDS = [f"word-{n % 40}" for n in range(200)]
+
+
+class Pairs(Bolt):
+    def execute(self, tup):
+        self.state[tup.key, "last"] = tup.n
+
+
+class Total(Bolt):
+    def execute(self, tup):
+        self.state["total"] = self.state.get("total", 0) + 1
+
+
+@pytest.fixture
+def store():
+    yield (database := SqliteDatabase(None))
+    database.close()
+
+
+def run(store, graph):
+    with Simulation(graph, database=store).run() as sim:
+        return states(sim, graph.nodes["count"].parallelism)
+
+
+@pytest.mark.parametrize("sizes", [(1, 4, 2), (3, 1, 5)])
+def test_keys_follow_their_grouping(store, sizes):
+    for runs, parallelism in enumerate(sizes, 1):
+        tasks = run(store, keyed(Log(WORDS * runs), Count(), parallelism))
+        assert sorted(item for task in tasks for item in task.items()) == sorted(
+            (it, 5 * runs) for it in set(WORDS)
+        )
+        assert all(tasks)
+
+
+def test_a_key_that_starts_with_the_groupings_value_follows_it(store):
+    run(store, keyed(Log(WORDS), Pairs()))
+
+    moved = run(store, keyed(Log(WORDS), Pairs(), 3))
+
+    assert moved == run(SqliteDatabase(None), keyed(Log(WORDS), Pairs(), 3))
+
+
+def test_a_key_that_cannot_be_placed_is_refused_by_name_and_nothing_changes(store):
+    before = run(store, keyed(Log(WORDS), Total(), 2))
+    larger = keyed(Log(WORDS), Total(), 3)
+
+    with pytest.raises(BadSetting, match="cannot move from 2 to 3 tasks, since the key 'total'"):
+        jobs.start_notices(Scope(store, "test"), larger.describe(), {"log": 1, "count": 3}, reset=False)
+    with pytest.raises(TopologyFailed, match="the key 'total' cannot be placed"):
+        run(store, larger)
+
+    assert run(store, keyed(Log(WORDS), Total(), 2)) == before
+
+
+def test_a_reset_that_is_taken_back_keeps_the_state(store):
+    before = run(store, graph := keyed(Log("ab"), Count()))
+    with store.transaction() as sql:
+        jobs.set_aside(sql, "test")
+        jobs.reset_for_now(sql, "test")
+    assert run(store, keyed(Log("c"), Count())) == [{"c": 1}]
+
+    with store.transaction() as sql:
+        jobs.restore(sql, "test")
+
+    assert run(store, graph) == before
+
+
+def stop_after(graph, acks):
+    with LocalCluster() as cluster:
+        run = cluster.submit(graph)
+        wait_until(lambda: run.status().components["log"].counters.acked == acks, "the acks")
+
+
+def endless(words, bolt, **options):
+    (log := Log()).feed(*words)
+    return keyed(log, bolt, **options)
+
+
+def test_a_local_run_resumes_its_state_until_it_has_drained(caplog):
+    emitted = []
+
+    class Tell(Count):
+        def emit(self, values):
+            emitted.append(tuple(values))
+
+    stop_after(endless("aa", Tell()), 2)
+    LocalCluster().run(keyed(Log("aaa"), Tell()))
+    assert "resumes where 'count' stopped" in caplog.text
+    LocalCluster().run(keyed(Log("a"), Tell()))
+
+    assert emitted == [("a", 1), ("a", 2), ("a", 3), ("a", 1)]
+
+
+@pytest.mark.parametrize("changed", [{"bolt": Count(), "name": "renamed"}, {"bolt": Collect()}])
+def test_state_that_a_new_graph_would_orphan_is_refused_by_name(changed):
+    stop_after(endless("a", Count()), 1)
+
+    with pytest.raises(BadSetting, match="has saved state for 'count'"):
+        LocalCluster().run(keyed(Log("a"), **changed))
+    assert not LocalCluster().run(keyed(Log("a"), **changed), reset=True).dead_letters
