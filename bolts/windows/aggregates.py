@@ -110,6 +110,11 @@ class Aggregate:
 class Count(Aggregate):
     """How many tuples there are or, given a field, how many have a value in it."""
 
+    def __init__(self, field: str | None = None) -> None:
+        if isinstance(field, int):
+            raise GraphError(f"Count is an aggregate. A window of {field} tuples is CountWindow({field}).")
+        super().__init__(field)
+
     def start(self) -> int:
         return 0
 

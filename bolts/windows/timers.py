@@ -39,11 +39,7 @@ class EventTiming(NamedTuple):
 class ProcessingTimer:
     def __init__(self, context: Context, saved: Sequence[int]) -> None:
         self._clock = ProcessingTime(context.time, context.clock, max(saved, default=None))
-        self.since = min(saved, default=NEVER)
-
-    @property
-    def watermark(self) -> int:
-        return self._clock.latest
+        self.watermark = min(saved, default=NEVER)
 
     @property
     def is_lost(self) -> bool:
@@ -53,10 +49,11 @@ class ProcessingTimer:
         return self.watermark
 
     def stamp(self, rows: Rows, field: str | None, lane: int, keys: Sequence[Column], core: Core) -> Stamps:
-        return Stamps(np.full(len(rows), self._clock.now()), {}, {})
+        self.watermark = self._clock.now()
+        return Stamps(np.full(len(rows), self.watermark), {}, {})
 
     def advance(self, sources: Sources) -> None:
-        self._clock.now()
+        self.watermark = self._clock.now()
 
     def seconds_until(self, watermark: int) -> float:
         return min((watermark - self.watermark) / SECOND, _LONGEST_WAIT)
@@ -77,7 +74,6 @@ class EventTimer:
         )
         share = Share(context.task_index, context.task_count, width)
         self._heritage = Heritage(share, [note[1] for note in saved])
-        self.since = self.watermark
 
     @property
     def watermark(self) -> int:

@@ -13,6 +13,7 @@ from bolts.windows.holding import Holding
 from bolts.windows.shapes import Shape
 from bolts.windows.windowing import Timing
 from topology.api.components import Outputs, Values
+from topology.api.context import Context
 from topology.api.errors import HALTS, GraphError
 from topology.api.tuples import DEFAULT_STREAM, Stream, Tuple
 
@@ -52,6 +53,16 @@ class WindowedBolt(Holding):
         self.fn = fn
         self.outputs = self.outputs if outputs is None else outputs
         self._emits: list[tuple[Any, str, int | None]] | None = None
+
+    def __init_subclass__(cls) -> None:
+        """Lets `prepare` be written as in any other bolt, with no call of `super()`."""
+        if own := vars(cls).get("prepare"):
+
+            def prepare(self: WindowedBolt, context: Context) -> Any:
+                WindowedBolt.prepare(self, context)
+                return own(self, context)
+
+            cls.prepare = prepare  # type: ignore[method-assign]
 
     def execute_window(self, window: TupleWindow) -> None:
         """If it raises, its emits are withdrawn and the window becomes a dead letter."""

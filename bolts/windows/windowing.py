@@ -17,7 +17,7 @@ from topology.api.columns import Errors
 from topology.api.components import Outputs, shared_fields
 from topology.api.context import Context
 from topology.api.errors import GraphError, suggest
-from topology.api.operator import Memory, Sources
+from topology.api.operator import Sources
 from topology.api.tuples import DEFAULT_STREAM, Column, Rows, Stream
 
 
@@ -34,8 +34,6 @@ class Timing(TypedDict, total=False):
 
 class Windowing(Aggregating):
     """The base of `Window`, `WindowedBolt` and `Join`. With `time` it goes by event time."""
-
-    _opened: Memory | None = None
 
     def __init__(
         self,
@@ -77,8 +75,12 @@ class Windowing(Aggregating):
         streams = dict(outputs) if isinstance(outputs, Mapping) else {DEFAULT_STREAM: outputs}
         return streams | ({self.late: self._late_fields(inputs)} if self.late else {})
 
+    def prepare(self, context: Context) -> None:
+        self._context = context
+        clock = "processing time" if self.time is None else "event time"
+        self._open(self._resume(f"{self.shape} by {list(self.key)} on {clock} of {self._describe()}"))
+
     def process(self, rows: Rows, lane: int) -> Errors:
-        self._start()
         keys = [rows.column(name) for name in self.key_fields(rows.stream)]
         times, errors, late = self._timer.stamp(rows, self._time_field(rows.stream), lane, keys, self._core)
         errors = self._core.add(Arrivals(keys, times, self._values(rows, times)), errors | late)
@@ -90,7 +92,6 @@ class Windowing(Aggregating):
         return errors
 
     def advance(self, sources: Sources) -> float | None:
-        self._start()
         if self._timer.is_lost and not self._is_counted:
             self._fire(END)
             self._open([])
@@ -98,25 +99,15 @@ class Windowing(Aggregating):
         self._fire(END if sources.ended else self._timer.watermark)
         return None if (due := self._core.due) is None else self._timer.seconds_until(due)
 
-    def _start(self) -> None:
-        """Not in `prepare`, which a user's subclass replaces."""
-        if self._opened is not self.memory:
-            self._opened = self.memory
-            self._context: Context = self._topology_task.context
-            clock = "processing time" if self.time is None else "event time"
-            self._open(self._resume(f"{self.shape} by {list(self.key)} on {clock} of {self._describe()}"))
-
     def _open(self, saved: list[Any]) -> None:
         self._timer: Timer
         if self.time is None:
             self._timer = ProcessingTimer(self._context, saved)
         else:
-            width = len(self._topology_task.node.inputs[0].keys) if self._context.task_count > 1 else 0
+            width = len(self.key) if self._context.task_count > 1 else 0
             self._timer = EventTimer(self._context, saved, self._timing, width)
-        shelf, since = Shelves(self.memory)["w"], self._timer.since
+        shelf, since = Shelves(self.memory)["w"], self._timer.watermark
         self._core = self.shape.open(shelf, self._aggregates(), since=since, event_time=self.time is not None)
-        self._timer.advance(Sources(None, False))
-        self._fire(self._timer.watermark)
         self._note(self._timer.saved())
 
     def _fire(self, watermark: int) -> None:

@@ -27,7 +27,6 @@ class Driver:
             inputs=tuple(self.streams.values()), time=lambda: self.wall, clock=lambda: self.clock
         )
         self.context.task_index, self.context.task_count = task
-        self.node = SimpleNamespace(inputs=[SimpleNamespace(keys=bolt.key)])
         self.outputs = bolt.declare_outputs(self.context.inputs)
         self._declared, self._pages = bolt, {}
         self._start([])
