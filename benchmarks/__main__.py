@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-NAMES = ["throughput", "recovery", "sql", "mqtt", "amqp"]
+NAMES = ["throughput", "recovery", "sql", "sql_kafka", "mqtt", "amqp", "cassandra"]
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or NAMES:

@@ -11,6 +11,7 @@ from functools import partial
 from multiprocessing import get_context
 
 import duckdb
+import numpy as np
 import psycopg
 import pyarrow as pa
 import vertica_python
@@ -21,8 +22,8 @@ from local_cluster import LocalCluster
 from tests.sinks.databases import DuckDbFile, PostgresSchema, SqliteFile, VerticaSchema
 from tests.support.postgres import Postgres
 from tests.support.vertica import VerticaStandIn
-from topology import Spout, TopologyBuilder
-from topology.api.components import Contents
+from topology import Config, Guarantee, Spout, TopologyBuilder
+from topology.api.components import Contents, Places
 from topology.api.tuples import Batch, Rows, Stream
 from topology.connect.sql.duckdb.session import CONFIG
 from topology.testing import Simulation
@@ -92,8 +93,8 @@ def new_sink(database):
     return SqlInsert(database.url, f"{database.schema}.t")
 
 
-def storing(spout, database):
-    builder = TopologyBuilder("benchmark")
+def storing(spout, database, guarantee=Guarantee.AT_LEAST_ONCE):
+    builder = TopologyBuilder("benchmark", Config(guarantee=guarantee))
     builder.set_spout("rows", spout)
     builder.set_bolt("sink", new_sink(database)).shuffle_grouping("rows")
     return builder.create_topology()
@@ -139,17 +140,22 @@ class Readings(Spout):
         if not columns[0]:
             self.finish()
             return
-        self.sent += len(columns[0])
-        self.emit_columns(columns, columns[0], contents=Contents.SCALARS)
+        ids = np.arange(self.sent, self.sent + len(columns[0]))  # In an array, as KafkaSpout's are.
+        self.sent += len(ids)
+        self.emit_columns(columns, ids, contents=Contents.SCALARS)
+
+    def locate_many(self, ids):
+        return Places(["readings"], 0, ids)
 
     def ack_many(self, ids):
         self._note_time()
 
 
-def in_a_topology(database, columns):
+def in_a_topology(database, columns, guarantee=Guarantee.AT_LEAST_ONCE):
     """From the first emit to the last ack."""
     times = []
-    LocalCluster().run(storing(Readings(columns, lambda: times.append(time.perf_counter())), database))
+    spout = Readings(columns, lambda: times.append(time.perf_counter()))
+    LocalCluster().run(storing(spout, database, guarantee))
     return times[-1] - times[0]
 
 
@@ -165,11 +171,12 @@ def measure(contestant, database, columns):
 
 def compare(name, database, driver, count):
     columns = readings(count)
-    contestants = [partial(in_batches, driver), partial(in_batches, sink_alone), in_a_topology]
+    exactly_once = partial(in_a_topology, guarantee=Guarantee.EXACTLY_ONCE)
+    contestants = [partial(in_batches, driver), partial(in_batches, sink_alone), in_a_topology, exactly_once]
     rounds = [[measure(it, database, columns) for it in contestants] for _ in range(ROUNDS)]
     rates = [f"{count / statistics.median(seconds):,.0f}" for seconds in zip(*rounds, strict=True)]
-    shares = [spread([each[0] / each[at] for each in rounds], ".0%") for at in (1, 2)]
-    return [name, f"{count:,}", rates[0], rates[1], shares[0], rates[2], shares[1]]
+    shares = [spread([each[of] / each[at] for each in rounds], ".0%") for at, of in [(1, 0), (2, 0), (3, 2)]]
+    return [name, f"{count:,}", rates[0], rates[1], shares[0], rates[2], shares[1], rates[3], shares[2]]
 
 
 def serve_stand_in(pipe):
@@ -210,7 +217,17 @@ def main():
         ]
     show(
         f"Rows of 5 columns stored per second. Median (range) of {ROUNDS} interleaved rounds.",
-        ["database and driver's load", "rows", "driver", "sink alone", "of driver", "topology", "of driver"],
+        [
+            "database and driver's load",
+            "rows",
+            "driver",
+            "sink alone",
+            "of driver",
+            "topology",
+            "of driver",
+            "exactly once",
+            "of topology",
+        ],
         results,
     )
     print("The stand-in parses rows in Python, so its rates say nothing of a real Vertica.")

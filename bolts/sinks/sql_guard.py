@@ -52,7 +52,7 @@ class FencedGuard:
     def repeats_in(self, batch: Batch) -> set[int]:
         seen = self._seen = self._seen or self._read()
         places, identities = _identified(batch)
-        return set(places[~seen.are_new(identities)].tolist()) if len(places) else set()
+        return set(places[seen.has(identities)].tolist()) if len(places) else set()
 
     def record(self, batch: Batch, unwritten: Collection[int]) -> None:
         """The last step before the commit, so that a task that is paused seldom holds these locks.

@@ -156,10 +156,10 @@ def store(database, rows, table="t", **options):
     return {int(letter.position): letter.reason for letter in result.dead_letters}
 
 
-def failure(sink):
+def failure(sink, fields=("id",)):
     """The message with which a sink stops a job."""
     with pytest.raises(TopologyFailed) as caught:
-        LocalCluster().run(job(sink, numbered(1)), timeout=30)
+        LocalCluster().run(job(sink, numbered(1), fields), timeout=30)
     return "".join(traceback.format_exception(caught.value))
 
 

@@ -151,3 +151,28 @@ def test_wrong_connection_settings_stop_the_job(postgres):
     assert '"other" does not exist' in failure(SqlInsert(postgres.url("other"), "t"))
     assert "invalid sslmode" in failure(SqlInsert(f"{postgres.url()}?sslmode=required", "t"))
     assert "root certificate" in failure(SqlInsert(f"{postgres.url()}?sslrootcert=/absent.pem", "t"))
+
+
+def test_an_upsert_finds_all_its_bad_rows_at_once(postgresql, monkeypatch):
+    def counted(session, sql, *arrays, change=Session.change):
+        upserts.append(sql)
+        return change(session, sql, *arrays)
+
+    upserts = []
+    monkeypatch.setattr(Session, "change", counted)
+    postgresql.run("CREATE TYPE mood AS ENUM ('fine')")
+    postgresql.create(
+        'id INT PRIMARY KEY, faults INT UNIQUE, "c0 $$\'\\{}" INT CHECK ("c0 $$\'\\{}" > 0), m mood'
+    )
+    odd = "c0 $$'\\{}"
+    faults = {50: {"faults": 0}, 150: {odd: -1}, 250: {"m": "other"}}
+    given = [{"id": n, "faults": n, odd: 1, "m": "fine"} | faults.get(n % 300, {}) for n in range(3000)]
+    why = store(postgresql, given, key="id", batch_seconds=60)
+    assert "(faults)=(0)" in why[50] and "check constraint" in why[150] and '"other"' in why[250]
+    assert (len(why), len(upserts), len(postgresql.rows())) == (30, 2, 2970)
+
+
+def test_a_misfit_late_in_a_batch_undoes_what_was_sent_before_it(postgresql):
+    postgresql.create("id INT")
+    assert list(store(postgresql, [{"id": n} for n in [*range(2500), "x"]], batch_seconds=60)) == [2500]
+    assert postgresql.run("SELECT count(*), count(DISTINCT id) FROM t") == [(2500, 2500)]

@@ -98,7 +98,8 @@ def _constrain(table, options):
     number = f"_{len(table.constraints)}" if table.constraints else ""
     if check := re.search(r"CHECK (\(.*\))", options, re.I):
         table.constraints.append(Constraint(f"C_CHECK{number}", "c", True, predicate=check[1]))
-    elif key := re.search(r"(PRIMARY|UNIQUE)(?: KEY)?(?: \((.*)\))?( ENABLED)?", options, re.I):
+        options, number = options[: check.start()], f"_{len(table.constraints)}"
+    if key := re.search(r"(PRIMARY|UNIQUE)(?: KEY)?(?: \((.*)\))?( ENABLED)?", options, re.I):
         columns = (
             [table.columns[table.position(it)] for it in split_list(key[2])] if key[2] else table.columns[-1:]
         )
