@@ -7,6 +7,7 @@ from bolts.lookup import SqlLookup
 from bolts.map import FlatMap, Map
 from bolts.parse.csv import ParseCsv
 from bolts.parse.json import ParseJson
+from bolts.rules.rule import Rule
 from bolts.sinks.amqp import AmqpPublish
 from bolts.sinks.cassandra import CassandraInsert
 from bolts.sinks.file import FileSink
@@ -48,6 +49,7 @@ __all__ = [
     "ParseCsv",
     "ParseJson",
     "RouteToTables",
+    "Rule",
     "Running",
     "Session",
     "Sliding",

@@ -1,0 +1,1 @@
+"""SQL rules over streams of messages."""

@@ -1,0 +1,1 @@
+"""Runs compiled rules over records, free of any bolt."""

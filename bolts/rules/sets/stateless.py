@@ -1,0 +1,47 @@
+"""Runs the rules that remember nothing."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bolts.rules.running.records import require_payloads
+from bolts.rules.sets.roster import Roster, RosterBolt
+from bolts.rules.sets.sheet import FIELDS, Sheet, Tallies
+from topology.api.columns import ColumnBolt, Transformed
+from topology.api.components import Contents, Outputs
+from topology.api.tuples import Rows, Stream
+from topology.engine.table import select
+
+
+class StatelessRules(RosterBolt, ColumnBolt):
+    """It also answers for the messages that cannot be read, and for the rules that cannot run."""
+
+    _tallies = Tallies()
+
+    def declare_outputs(self, inputs: Sequence[Stream]) -> Outputs:
+        require_payloads(inputs)
+        return FIELDS
+
+    def adopt(self, roster: Roster) -> None:
+        super().adopt(roster)
+        self._tallies = self._tallies.carried_over(
+            [*(plan.spec for plan in roster.stateless), *roster.broken]
+        )
+        for spec, error in roster.broken.items():
+            self._tallies[spec].note(error, self.time())
+
+    def details(self) -> dict[str, dict[str, Any]]:
+        return self._tallies.details()
+
+    def transform(self, rows: Rows) -> Transformed:
+        if not self.roster.plans:
+            return Transformed(parents=[])
+        now = self.time()
+        records, sheet = self.roster.reader.read(rows, now), Sheet(self._tallies, now)
+        sheet.add_unread(records)
+        for plan in self.roster.stateless:
+            sheet.add_outcome(plan.spec, records, plan.loop.run(records.read, len(records)))
+        parents = np.array(sheet.parents, np.int64)
+        order = parents.argsort(kind="stable")
+        return Transformed(select(sheet.columns, order), parents[order], contents=Contents.SENDABLE)
