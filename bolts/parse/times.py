@@ -61,8 +61,8 @@ def to_date(text: str, format: str | None = None) -> date:
 
 def from_whole_counts(counts: Sequence[int], unit: str | None) -> list[datetime]:
     """`to_datetime` for a column. Raises `ValueError` or `OverflowError` unless all are alike and usual."""
-    found = _unit_of(min(counts))
-    if found != _unit_of(max(counts)) or unit not in (None, found):
+    found = unit_of(min(counts))
+    if found != unit_of(max(counts)) or unit not in (None, found):
         raise ValueError("the units differ")
     microseconds = np.array(counts, np.int64).view(f"timedelta64[{found}]").astype("timedelta64[us]")
     return list(map(_EPOCH.__add__, microseconds.tolist()))
@@ -80,12 +80,12 @@ def _day(text: str) -> date:
 
 def _from_count(count: Decimal, unit: str | None) -> datetime:
     try:
-        return _EPOCH + timedelta(microseconds=int(count * 10**6 / UNITS[unit or _unit_of(count)]))
+        return _EPOCH + timedelta(microseconds=int(count * 10**6 / UNITS[unit or unit_of(count)]))
     except OverflowError:
         raise ValueError("is out of range for a time") from None
 
 
-def _unit_of(count: Decimal | int) -> str:
+def unit_of(count: Decimal | int) -> str:
     """From 1973 to 2286, no two units give counts of the same size."""
     for unit, per_second in UNITS.items():
         if 10**8 * per_second <= count < 10**10 * per_second:

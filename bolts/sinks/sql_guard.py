@@ -30,6 +30,7 @@ class FencedGuard:
         self._context = context
         self._seat = database.seat = Seat(context.journal.identity(), context.task_index, context.task_count)
         self._job = context.job()
+        self._term = context.new_term()
         self._seen: Seen | None = None
 
     def open(self, target: TableName) -> None:
@@ -44,9 +45,7 @@ class FencedGuard:
         tables.lock_seats()
         self._require_no_successor()
         self._version = randbits(61)
-        tables.take_seat(
-            self._context.life, self._version, f"{self._context.topology}/{self._context.component}"
-        )
+        tables.take_seat(self._term, self._version, f"{self._context.topology}/{self._context.component}")
         self._database.commit()
 
     def repeats_in(self, batch: Batch) -> set[int]:
@@ -63,7 +62,7 @@ class FencedGuard:
         places, identities = _identified(batch)
         self._seen.add(identities[:, ~np.isin(places, list(unwritten))] if unwritten else identities)
         self._seen.finish(self._context.finished, self._context.clock())
-        if not self._tables.move_fence(self._context.life, self._version):
+        if not self._tables.move_fence(self._term, self._version):
             raise Unavailable(
                 "another worker has taken this task's place in the database.", nothing_written=True
             )
@@ -82,7 +81,7 @@ class FencedGuard:
         return Seen(pages)
 
     def _require_no_successor(self) -> None:
-        if self._tables.latest_rival() > self._context.life:
+        if self._tables.latest_rival() > self._term:
             raise Unavailable(
                 "a later worker has taken this task's place in the database.", nothing_written=True
             )

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from bolts.parse.times import UNITS, _unit_of, to_datetime
+from bolts.parse.times import UNITS, to_datetime, unit_of
 from bolts.windows.core import SECOND
 from bolts.windows.groups import Integers
 from topology.api.columns import Errors, apply_each
@@ -45,9 +45,9 @@ def _read_alike(column: Column, unit: str | None) -> Integers:
     kinds = set(map(type, column))
     if kinds <= {int, float}:
         counts = np.array(column, np.int64 if kinds == {int} else np.float64)
-        if unit is None and _unit_of(counts.min()) != _unit_of(counts.max()):
+        if unit is None and unit_of(counts.min()) != unit_of(counts.max()):
             raise ValueError("the units differ")
-        unit = unit or _unit_of(counts.min())
+        unit = unit or unit_of(counts.min())
         if not np.abs(counts.astype(np.float64)).max() < (10**11 * UNITS[unit] if kinds == {int} else 2**42):
             raise ValueError("too large to scale exactly")
         scaled = _scale(counts, unit)
@@ -80,7 +80,7 @@ def _convert(value: Any, unit: str | None) -> int:
     if not (Decimal(value).is_finite() and -1e20 < value < 1e20):
         raise ValueError("is out of range")
     try:
-        unit = unit or _unit_of(value)
+        unit = unit or unit_of(value)
     except ValueError:
         raise ValueError('could be in seconds or a smaller unit. Say which, as in time_unit="s"') from None
     microseconds: int = round(_scale(value, unit))

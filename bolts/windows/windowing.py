@@ -104,7 +104,7 @@ class Windowing(Aggregating):
         if self.time is None:
             self._timer = ProcessingTimer(self._context, saved)
         else:
-            width = len(self.key) if self._context.task_count > 1 else 0
+            width = self._context.key_width
             self._timer = EventTimer(self._context, saved, self._timing, width)
         shelf, since = Shelves(self.memory)["w"], self._timer.watermark
         self._core = self.shape.open(shelf, self._aggregates(), since=since, event_time=self.time is not None)

@@ -47,7 +47,7 @@ class Task:
             journal=store,
             log=logging.getLogger(__name__),
             clock=float,
-            life=life,
+            new_term=lambda: life,
             job=lambda: store.job,
             finished=self.finished,
             wake=None,

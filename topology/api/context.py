@@ -99,8 +99,10 @@ class Context:
     """Seconds, for intervals. It stands still in a debugger, and is fake in `topology.testing`."""
     time: Callable[[], float] = time.time
     """Seconds since the epoch, which may step either way. It too is fake in `topology.testing`."""
-    life: int = 1
-    """Higher in a worker that replaces another."""
+    key_width: int = 0
+    """How many of a state key's first items choose its task."""
+    new_term: Callable[[], int] = int
+    """A number from the store, above all that it has given this job. A replaced worker gets none."""
     job: Callable[[], str] = str
     """Hex digits that name this job until it starts afresh. It asks the store."""
     finished: Mapping[int, int] = field(default_factory=dict)

@@ -34,7 +34,6 @@ class Host(Protocol):
     witness: Witness | None
     clock: Callable[[], float]
     time: Callable[[], float]
-    life: int
 
     def send(self, task: int, message: Traffic) -> None:
         """Never blocks. The message arrives, in order, unless a `TasksLost` names the task."""
@@ -49,6 +48,8 @@ class Host(Protocol):
     def journal(self, component: str) -> Journal: ...
 
     def shelf(self, component: str) -> Shelf: ...
+
+    def new_term(self) -> int: ...
 
     def job(self) -> str: ...
 

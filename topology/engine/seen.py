@@ -73,9 +73,6 @@ class Seen:
                 known |= page.has(keys)
         return known
 
-    def are_new(self, identities: Identities) -> NDArray[np.bool_]:
-        return ~self.has(identities)
-
     def add(self, identities: Identities) -> None:
         if not identities.size:
             return

@@ -32,7 +32,7 @@ from topology.store.dead_letters import DeadLetters
 from topology.store.journal import StoredJournal
 from topology.store.positions import StoredPositions
 from topology.store.scope import Scope
-from topology.store.state import StoredShelf, job_id
+from topology.store.state import StoredShelf, advance_job
 
 Transmit = Callable[[int, bytes], None]
 """Sends a frame to the worker with that index. It never blocks, and may lose the frame."""
@@ -65,7 +65,6 @@ class Worker:
         self.topology = topology
         self.clock = clock
         self.time = time
-        self.life = seat.life
         self.dry_run = dry_run
         self.launch_directory = launch_directory or Path.cwd()
         self.shipped_directory = shipped_directory
@@ -109,7 +108,10 @@ class Worker:
         return StoredShelf(self._scope, component)
 
     def job(self) -> str:
-        return job_id(self._scope)
+        return advance_job(self._scope, 0)[0]
+
+    def new_term(self) -> int:
+        return advance_job(self._scope, 1)[1]
 
     def observe(self, table: Table) -> None:
         for observer in self.observers:

@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from topology.engine import codec
 from topology.engine.keeping.pages import Changes, Kind, Pages
 from topology.store.database import Transaction
 from topology.store.scope import Scope
@@ -65,10 +66,15 @@ class StoredShelf:
         )
 
 
-def job_id(scope: Scope) -> str:
-    """It is a page of no component, so that it is forgotten with the state."""
+def advance_job(scope: Scope, terms: int) -> tuple[str, int]:
+    """The job's id and latest term. They are a page of no component, to be forgotten with the state."""
     with scope.writing() as sql:
         naming = "INSERT INTO topology_state VALUES (?, '', 0, 'job', 0, ?) ON CONFLICT DO NOTHING"
-        sql.execute(naming, [scope.topology, uuid.uuid4().bytes])
-        query = "SELECT body FROM topology_state WHERE topology = ? AND component = ''"
-        return bytes(sql.execute(query, [scope.topology]).fetchone()[0]).hex()
+        sql.execute(naming, [scope.topology, codec.pack([uuid.uuid4().hex, 0])])
+        page = "topology = ? AND component = ''"
+        # An update, so that the row stays locked.
+        reading = f"UPDATE topology_state SET task = 0 WHERE {page} RETURNING body"
+        job, term = codec.unpack(sql.execute(reading, [scope.topology]).fetchall()[0][0])
+        body = codec.pack([job, term + terms])
+        sql.execute(f"UPDATE topology_state SET body = ? WHERE {page}", [body, scope.topology])
+    return job, term + terms
