@@ -1,3 +1,5 @@
+from uuid import uuid4
+
 import pytest
 
 from tests.support.cassandra import CassandraNode
@@ -13,3 +15,16 @@ def cassandra():
         pytest.skip(f"Cassandra cannot run: {missing}")
     with node:
         yield node
+
+
+@pytest.fixture(scope="session")
+def new_table(cassandra):
+    """Creates a table from its columns, and gives its full name."""
+    keyspace = cassandra.new_keyspace()
+
+    def create(columns):
+        name = f"{keyspace}.t{uuid4().hex[:12]}"
+        cassandra.execute(f"CREATE TABLE {name} ({columns})")
+        return name
+
+    return create

@@ -58,17 +58,18 @@ class CassandraNode:
     """`with CassandraNode() as cassandra:` gives a running node, and removes it and its data afterwards.
 
     A `secure` one wants a login, and offers TLS for the name localhost, signed by `ca_file`.
+    With another node as its `seed`, it joins that one's cluster.
     """
 
-    def __init__(self, *, secure=False, jvm_options=QUICK_START, settings=()):
+    def __init__(self, *, secure=False, seed=None, jvm_options=QUICK_START, settings=()):
         self._jars = classpath(ARTIFACT)
         self._jvm_options = jvm_options
         self._process = self.session = None
         self.home = Path(tempfile.mkdtemp(prefix="cassandra-"))
-        self.port = free_port()
+        self.port, self.storage_port = free_port(), free_port()
         self.url = f"cassandra://127.0.0.1:{self.port}"
         self.ca_file = str(self.home / "ca.pem")
-        chosen = self._settings() | (self._security() if secure else {}) | dict(settings)
+        chosen = self._settings(seed or self) | (self._security() if secure else {}) | dict(settings)
         (self.home / "cassandra.yaml").write_text(json.dumps(chosen))
         (self.home / "logback.xml").write_text(_LOGGING)
 
@@ -118,13 +119,12 @@ class CassandraNode:
     def log(self):
         return (self.home / "log").read_text()
 
-    def _settings(self):
-        storage_port = free_port()
-        seeds = [{"seeds": f"127.0.0.1:{storage_port}"}]
+    def _settings(self, seed):
+        seeds = [{"seeds": f"127.0.0.1:{seed.storage_port}"}]
         return {
             "listen_address": "127.0.0.1",
             "rpc_address": "127.0.0.1",
-            "storage_port": storage_port,
+            "storage_port": self.storage_port,
             "native_transport_port": self.port,
             "seed_provider": [
                 {"class_name": "org.apache.cassandra.locator.SimpleSeedProvider", "parameters": seeds}
@@ -132,6 +132,7 @@ class CassandraNode:
             "partitioner": "org.apache.cassandra.dht.Murmur3Partitioner",
             "endpoint_snitch": "SimpleSnitch",
             "num_tokens": 1,
+            "auto_bootstrap": False,
             # By default a write is confirmed up to 10 s before it is synced, and one node has no other copy.
             "commitlog_sync": "batch",
             "auto_snapshot": False,

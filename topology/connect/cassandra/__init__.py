@@ -1,0 +1,1 @@
+"""Apache Cassandra. Only `client` and `diagnosis` import the driver."""

@@ -1,0 +1,99 @@
+"""Writes rows to one table, and says of each whether it is done, bad, or to be tried again."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING, Any
+
+from topology.api.columns import Errors
+from topology.api.errors import BadRecord, BadSetting, Unavailable, suggest
+from topology.connect.cassandra.catalog import Table, find_table
+from topology.connect.cassandra.fitting import Run, fit_runs
+from topology.connect.sql.tables import TableName, quote
+
+if TYPE_CHECKING:
+    from topology.connect.cassandra.client import Client
+
+
+class CassandraWriter:
+    _table: Table
+    _statement: Any
+
+    def __init__(
+        self, client: Client, table: TableName, shapes: Collection[Collection[str]], *, may_repeat: bool
+    ) -> None:
+        """Connects, and checks that the table suits rows with the columns of each of `shapes`."""
+        self._client = client
+        self._shapes = shapes
+        self._may_repeat = may_repeat
+        self._adopt(find_table(client, table))
+
+    def write(self, runs: Sequence[Run]) -> Errors:
+        """A row that has no error is confirmed."""
+        rows, errors = fit_runs(self._table, runs, self._client.unset)
+        # A user who sees dead letters adds the column, and expects no restart to be needed.
+        if errors and self._has_changed():
+            rows, errors = fit_runs(self._table, runs, self._client.unset)
+        failures = self._client.write(self._statement, rows)
+        if wrong := next((error for error in failures.values() if isinstance(error, BadSetting)), None):
+            raise wrong
+        return errors | self._in_order(self._reviewed(failures), list(rows))
+
+    def _reviewed(self, failures: Errors) -> Errors:
+        """A node refuses a bad row just as it refuses every row of a table that was dropped or altered."""
+        refused = [place for place, error in failures.items() if isinstance(error, BadRecord)]
+        try:
+            if not refused or not self._has_changed():
+                return failures
+            retry = Unavailable(f"table {self._table.name} was altered.", nothing_written=True)
+        except Unavailable as outage:
+            retry = outage
+        return failures | dict.fromkeys(refused, retry)
+
+    def _in_order(self, failures: Errors, places: Sequence[int]) -> Errors:
+        """A row that is sent again gets a new timestamp, so it would beat later rows with its key."""
+        outages = {
+            place: error for place, error in sorted(failures.items()) if isinstance(error, Unavailable)
+        }
+        if not outages:
+            return failures
+        first, outage = next(iter(outages.items()))
+        if self._may_repeat:
+            return {place: outage for place in places if place > first} | failures
+        written = [
+            it for it in places if it not in failures or (it in outages and not outages[it].nothing_written)
+        ]
+        overtaken = [place for place in outages if place < max(written, default=0)]
+        return failures | {place: Unavailable(str(outages[place])) for place in overtaken}
+
+    def _has_changed(self) -> bool:
+        table = find_table(self._client, self._table.name)
+        if changed := table != self._table:
+            self._adopt(table)
+        return changed
+
+    def _adopt(self, table: Table) -> None:
+        for names in self._shapes:
+            _check_columns(table, names)
+        columns, markers = ", ".join(map(quote, table.columns)), ", ".join("?" * len(table.columns))
+        try:
+            insert = f"INSERT INTO {table.name.quoted} ({columns}) VALUES ({markers})"
+            self._statement = self._client.prepare(insert, table.name.schema)
+        except BadRecord as error:
+            raise BadSetting(f"table {table.name} cannot be written to. {error}") from None
+        self._table = table
+
+
+def _check_columns(table: Table, names: Collection[str]) -> None:
+    for name in names:
+        if not table.column_named(name):
+            raise BadSetting(
+                f"table {table.name} has no column {name!r}. {suggest(name, table.columns)} "
+                'Add the column, or say what to store with columns={"column": "field"}.'
+            )
+    for column in table.key:
+        if column not in map(table.column_named, names):
+            raise BadSetting(
+                f"column {column!r} is in the primary key of {table.name}, but no field feeds it. "
+                f'Name one with columns={{"{column}": "field", ...}}.'
+            )
