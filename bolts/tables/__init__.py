@@ -1,0 +1,1 @@
+"""Tables declared in JSON, and filled from a stream of messages."""
