@@ -1,13 +1,13 @@
 """Ready-made steps and sinks."""
 
 from pkgutil import extend_path
+from typing import TYPE_CHECKING
 
 from bolts.filter import Filter
 from bolts.lookup import SqlLookup
 from bolts.map import FlatMap, Map
 from bolts.parse.csv import ParseCsv
 from bolts.parse.json import ParseJson
-from bolts.rules.rule import Rule
 from bolts.sinks.amqp import AmqpPublish
 from bolts.sinks.cassandra import CassandraInsert
 from bolts.sinks.file import FileSink
@@ -25,6 +25,19 @@ from bolts.windows.shapes import CountWindow, Hopping, Session, Sliding, Tumblin
 from bolts.windows.sums import Avg, StdDev, Sum, Variance
 from bolts.windows.window import Window
 from bolts.windows.windowed import TupleWindow, WindowedBolt
+
+if TYPE_CHECKING:
+    from bolts.rules.rule import Rule
+else:
+
+    def __getattr__(name):
+        """The SQL compiler is slow to import, so a job with no rule is spared it."""
+        if name != "Rule":
+            raise AttributeError(f"module 'bolts' has no attribute {name!r}")
+        from bolts.rules.rule import Rule
+
+        return Rule
+
 
 __all__ = [
     "Aggregate",
