@@ -22,6 +22,7 @@ class Assignment:
     def __init__(self, context: Context, scout: Scout, since: datetime) -> None:
         self.cursors: Cursors[Partition] = Cursors()
         self._context = context
+        self._hub = scout.hub
         self._scout = scout
         self._since = since
         self._readers: dict[Partition, Reader] = {}
@@ -37,19 +38,24 @@ class Assignment:
         }
 
     def follow(self) -> None:
-        """Starts and stops readers to match what the scout has found."""
-        own = self._scout.partitions[self._context.task_index :: self._context.task_count]
+        """Starts and stops readers to match the hub's partitions, and replaces threads that are stuck."""
+        own = self._hub.partitions[self._context.task_index :: self._context.task_count]
         for partition in self._readers.keys() - set(own):
             self._context.log.warning("%s was replaced. What it held unread is gone.", partition)
             self._readers.pop(partition).stop()
         if new := [partition for partition in own if partition not in self._readers]:
             self._saved = self._context.positions.load()
             for partition in new:
-                saved = self._saved.get(partition.lane)
-                self.cursors.begin(partition, _UNPLACED if saved is None else saved, partition.lane)
-                self._readers[partition] = Reader(
-                    self._scout, partition, saved, self._since, self._context.wake
+                self._start(
+                    self.cursors.begin(partition, self._saved.get(partition.lane, _UNPLACED), partition.lane)
                 )
+        for cursor, reader in list(self._readings()):
+            if reader.is_stuck:
+                reader.stop()
+                self._start(cursor, after_silence=True)
+        if self._scout.is_stuck:
+            self._scout.stop()
+            self._scout = Scout(self._hub, after_silence=True)
 
     def read(self, limit: int) -> tuple[list[Row], Offsets] | None:
         """Rows and their ids, from the partition that has waited longest for its turn."""
@@ -84,6 +90,11 @@ class Assignment:
     def close(self) -> None:
         for errand in (self._scout, *self._readers.values()):
             errand.stop()
+
+    def _start(self, cursor: Cursor[Partition], after_silence: bool = False) -> None:
+        start = self._since if cursor.progress.next_offset == _UNPLACED else cursor.progress.next_offset
+        reader = Reader(self._hub, cursor.partition, start, self._context.wake, after_silence)
+        self._readers[cursor.partition] = reader
 
     def _readings(self) -> Iterator[tuple[Cursor[Partition], Reader]]:
         return ((self.cursors.current[partition], reader) for partition, reader in self._readers.items())

@@ -72,11 +72,14 @@ class Hub:
     def __init__(self, connection_string: str, consumer_group: str) -> None:
         self._connection_string = connection_string
         self._consumer_group = consumer_group
+        self.partitions: list[Partition] = []
+        """As the last survey found them."""
 
-    def partitions(self) -> list[Partition]:
+    def survey(self) -> None:
         with self._client() as client:
             facts = client.get_eventhub_properties()
-        return [Partition(facts["eventhub_name"], id, facts["created_at"]) for id in facts["partition_ids"]]
+        name, created = facts["eventhub_name"], facts["created_at"]
+        self.partitions = [Partition(name, id, created) for id in facts["partition_ids"]]
 
     def extent(self, partition: Partition) -> Extent:
         with self._client() as client:

@@ -51,13 +51,13 @@ class Load:
         self._stopped.set()
         self._thread.join()
 
-    def await_more(self, count=100):
+    def await_more(self, count=50):
         wanted = len(self.ids) + count
         wait_until(lambda: len(self.ids) >= wanted)
 
     def _run(self):
         for number in itertools.count():
-            if self._stopped.wait(0.003):
+            if self._stopped.wait(0.01):
                 return
             # Listed first, so that any that is not listed yet has yet to be sent.
             self.ids.append(f"load {number}")

@@ -45,6 +45,7 @@ def test_the_defaults_are_closed_and_skip_nothing(read):
         PLAIN.replace(" = ", ": ").replace(", ", ' // it\'s "so" ⇒ http://x\n'),
         PLAIN.replace('"', "").replace(", ", "\n"),
         PLAIN.replace('"', ""),
+        PLAIN.replace("\n", " // note\r"),
         f"akka.loglevel = DEBUG\n{PLAIN}iothub {{ hubPartitions = 4, receiverTimeout = 3s }}",
         f'{PLAIN}iothub2cassandra {{ configTable: "tables", configKeyspace: "x", }}',
         f"{PLAIN}iothub.accessKey = ${{?UNSET}}\niothub.hubName = ${{?EMPTY}}",
@@ -67,6 +68,12 @@ def test_the_example_has_its_two_tables(read):
     tables = read(example, **VARIABLES).setup.tables
     assert [table["table"] for table in tables] == ["full_log", "livingRoomTemperature"]
     assert tables[1]["filters"] == {"messageType": "temperature", "deviceId": "livingRoom"}
+
+
+def test_the_file_in_the_docs_is_read(read):
+    page = (Path(__file__).parents[2] / "docs" / "tables.md").read_text()
+    setup = read(page.split("```hocon")[1].split("```")[0], DB_PASSWORD="p@ss/word").setup
+    assert (setup.ends.target, len(setup.tables)) == ("vertica://etl:${DB_PASSWORD}@db/VMart", 1)
 
 
 @pytest.mark.parametrize("path", ["http", "iothub2cassandra.http"])
@@ -149,7 +156,7 @@ def test_targets(read, block, url):
         (TARGET + "mqtt { url = ${?UNSET}, topic = t }", "mqtt.url must be set"),
         (PLAIN.encode("utf-16"), "Save it as UTF-8"),
         ("a = " + "[" * 5000, "deep"),
-        (" " * 2_000_000, "limit of 1 MiB"),
+        (" " * 2_000_000, "limit of 1,000,000"),
     ],
     ids=lambda it: str(it)[-30:],
 )

@@ -90,9 +90,10 @@ def test_a_stalled_topology_stops_the_hub_from_sending(hub):
 
 
 def test_an_outage_is_waited_out_and_nothing_is_lost_or_repeated(hub):
+    hub.replace(partitions=1)
     sent = send(hub, range(10))
     with running(IotHubSpout(hub.connection_string)) as (job, rows):
-        wait_until(lambda: len(rows) == 10 and len(hub.readings) == 2)
+        wait_until(lambda: len(rows) == 10)
         hub.is_busy = True
         hub.evict("amqp:link:detach-forced", "The link was moved.")
         wait_until(lambda: "The hub is busy" in (source_of(job).outage or ""), job.status)
@@ -100,6 +101,29 @@ def test_an_outage_is_waited_out_and_nothing_is_lost_or_repeated(hub):
         hub.is_busy = False
         wait_until(lambda: len(rows) >= 20 and job.status().healthy)
     assert values(rows) == sent
+
+
+def test_a_call_that_is_never_answered_is_given_up(hub, monkeypatch):
+    hub.replace(partitions=1)
+    sent = send(hub, range(10))
+    with running(IotHubSpout(hub.connection_string)) as (job, rows):
+        wait_until(lambda: len(rows) == 10)
+        hub.is_mute = True
+        hub.evict("amqp:link:detach-forced", "The link was moved.")
+        with monkeypatch.context() as patch:
+            patch.setattr("spouts.iothub.errand.SILENCE_SECONDS", 0.2)
+            wait_until(lambda: "has not answered" in (source_of(job).outage or ""), job.status)
+            hub.is_mute, answered = False, hub.answered
+            wait_until(lambda: hub.answered > answered, "a new connection beside those that hang")
+        sent += send(hub, range(10, 20))
+        wait_until(lambda: len(rows) >= 20 and job.status().healthy)
+    assert values(rows) == sent
+
+
+def test_a_link_is_renewed_without_a_gap(hub, monkeypatch):
+    monkeypatch.setattr("spouts.iothub.reader._MESSAGES_PER_LINK", 1)
+    sent = send(hub, range(PREFETCH + 1))
+    assert values(first_rows(IotHubSpout(hub.connection_string), len(sent))) == sent
 
 
 def test_messages_that_come_out_of_sequence_are_asked_for_again(hub):

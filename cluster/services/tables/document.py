@@ -13,7 +13,7 @@ import hocon
 
 from topology.api.errors import BadSetting, suggest
 
-MAX_BYTES = 1 << 20
+MAX_CHARACTERS = 1_000_000
 
 _SECRET_NAME = re.compile(r"(KEY|PASSWORD|SECRET|TOKEN)$", re.IGNORECASE)
 _SECRET_VALUE = re.compile(r"SharedAccess(Key|Signature)=", re.IGNORECASE)
@@ -109,14 +109,14 @@ def _parse(file: Path, defaults: str, variables: Mapping[str, str]) -> hocon.Con
 
 
 def _read(name: str) -> str:
-    with open(name, "rb") as file:
-        content = file.read(MAX_BYTES + 1)
-    if len(content) > MAX_BYTES:
-        raise BadSetting(f"{name} is over the limit of {MAX_BYTES >> 20} MiB.")
     try:
-        return _without_unset(_BARE.sub(_quoted, content.decode("utf-8-sig")))
-    except UnicodeDecodeError as error:
-        raise BadSetting(f"{name} is not UTF-8 at byte {error.start}. Save it as UTF-8.") from None
+        with open(name, encoding="utf-8-sig") as file:
+            text = file.read(MAX_CHARACTERS + 1)
+    except UnicodeDecodeError:
+        raise BadSetting(f"{name} is not UTF-8. Save it as UTF-8.") from None
+    if len(text) > MAX_CHARACTERS:
+        raise BadSetting(f"{name} is over the limit of {MAX_CHARACTERS:,} characters.")
+    return _without_unset(_BARE.sub(_quoted, text))
 
 
 def _without_unset(text: str) -> str:

@@ -56,6 +56,11 @@ class Connection:
                 getattr(self, f"_on_{kind.name.lower()}")(fields, payload)
         self.cut()
 
+    def ignore(self):
+        with suppress(OSError):
+            while self._socket.recv(4096):
+                pass
+
     def cut(self):
         with self._hub.changed:
             self._is_over, self.reading = True, None

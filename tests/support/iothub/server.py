@@ -55,6 +55,9 @@ class StandIn(Hub):
     def __init__(self, partitions=4, address=("127.0.0.1", 0), tls=None):
         super().__init__(partitions)
         self.is_down = False
+        self.is_mute = False
+        """Whether it accepts new connections and then says nothing on them, ever."""
+        self.answered = 0
         self._tls = tls
         self._connections = set()
         self._amqp = _Listener(self, address, _Reader)
@@ -106,6 +109,9 @@ class StandIn(Hub):
             return
         with sock:
             self._connections.add(connection := Connection(self, sock))
-            if not self.is_down:
+            if self.is_mute:
+                connection.ignore()
+            elif not self.is_down:
+                self.answered += 1
                 connection.run()
             self._connections.discard(connection)
