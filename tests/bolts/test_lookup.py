@@ -191,3 +191,16 @@ def test_a_wrong_name_stops_the_job(database):
 def test_wrong_arguments_are_refused(key, columns, options, message):
     with pytest.raises(GraphError, match=message):
         job(SqlLookup(SQLITE, "t", key, columns, **options), [])
+
+
+def test_a_key_that_the_server_cannot_parse_has_no_row(postgresql):
+    postgresql.run("CREATE TYPE room AS ENUM ('hall')")
+    fill(postgresql, [("hall", "a")], "id room, name TEXT")
+    assert look_up(postgresql, ["attic", "hall"], required=False) == ([("attic", None), ("hall", "a")], {})
+
+
+def test_stored_text_that_is_not_utf8_costs_only_its_tuple(sqlite):
+    fill(sqlite, [(1, "a")])
+    sqlite.run("INSERT INTO t VALUES (2, CAST(x'ff' AS TEXT))")
+    emitted, why = look_up(sqlite, [2, 1], required=False)
+    assert emitted == [(1, "a")] and "UTF-8" in why[0]

@@ -53,6 +53,11 @@ def test_the_type_suits_the_whole_batch(database):
     assert database.rows() == [(*each, row["d"]) for each, row in zip(expected, rows, strict=True)]
 
 
+def test_decimals_among_integers_stay_numbers(postgresql):
+    store(postgresql, [{"v": Decimal("1.5")}, {"v": 2}], create=True)
+    assert postgresql.rows() == [(Decimal("1.5"),), (2,)]
+
+
 def test_a_later_value_of_another_type_is_not_rounded(database):
     why = store(database, [{"v": 1}, {"v": 1.5}], create=True, batch_size=1)
     assert database.rows() == [(1,)] and "not a whole number" in why[1]

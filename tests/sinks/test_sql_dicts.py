@@ -40,6 +40,10 @@ def test_a_new_table_has_every_key_of_the_first_batch(database):
     assert sorted(database.rows()) == [(0, "x", None), (1, None, 1.5)]
 
 
+def test_a_key_that_is_too_long_for_a_new_column_costs_only_its_row(postgresql):
+    assert list(store(postgresql, wrapped({"a" * 64: 1}, {"id": 1}), create=True)) == [0]
+
+
 def test_columns_picks_keys_or_the_whole_dict(sqlite):
     sqlite.create("v TEXT")
     store(sqlite, wrapped({"a": "x", "other": 1}, {"v": "not chosen"}), columns={"v": "a"})

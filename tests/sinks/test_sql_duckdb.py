@@ -9,9 +9,11 @@ from uuid import UUID
 import duckdb
 import pytest
 
+from bolts import SqlLookup
 from bolts.sinks.sql import SqlInsert
+from spouts import IterableSpout
 from tests.sinks.databases import failure, job, numbered, store
-from topology import TopologyFailed
+from topology import Config, GraphError, TopologyBuilder, TopologyFailed
 from topology.connect.sql.duckdb.database import DuckDb
 from topology.testing import Simulation
 
@@ -78,14 +80,26 @@ def test_a_file_of_another_kind_stops_the_job(tmp_path):
         assert message in failure(SqlInsert(f"duckdb:///{tmp_path / name}", "t", create=True))
 
 
-def test_tasks_in_several_workers_are_refused(duck):
+def test_tasks_in_several_workers_are_refused(duck, monkeypatch):
     sink = SqlInsert(duck.url, duck.create("id INT"))
-    spread = job(sink, numbered(3), parallelism=2, workers=2)
+    with pytest.raises(GraphError, match="Only one process"):
+        job(sink, numbered(3), parallelism=2, workers=2)
+    monkeypatch.setenv("DATABASE_URL", duck.url)
+    spread = job(SqlInsert("${DATABASE_URL}", "t"), numbered(3), parallelism=2, workers=2)
     with pytest.raises(TopologyFailed, match="one process only"), Simulation(spread) as sim:
         sim.run()
     with Simulation(job(sink, numbered(3), workers=2)) as sim:
         sim.run()
     assert duck.rows() == numbered(3)
+
+
+def test_components_that_share_a_file_across_workers_are_refused():
+    builder = TopologyBuilder("store", Config(workers=2))
+    builder.set_spout("rows", IterableSpout(numbered(1), outputs=["id"]))
+    builder.set_bolt("find", SqlLookup("duckdb:///./a.duckdb", "u", "id", ["v"])).shuffle_grouping("rows")
+    builder.set_bolt("sink", SqlInsert("duckdb:///a.duckdb", "t")).shuffle_grouping("find")
+    with pytest.raises(GraphError, match=r"a\.duckdb.*workers=1"):
+        builder.create_topology()
 
 
 def test_a_connection_with_other_settings_is_named(duck):
@@ -106,3 +120,11 @@ def test_a_file_that_another_process_has_open_is_an_outage(duck):
             other.communicate()
             sim.run()
     assert duck.rows() == numbered(3)
+
+
+def test_keys_that_only_the_database_calls_equal_do_not_let_an_older_row_win(duck):
+    duck.create("id FLOAT PRIMARY KEY, v INT")
+    store(duck, [{"id": 0.1, "v": 1}, {"id": 0.10000000149011612, "v": 2}], key="id", version="v")
+    assert duck.run("SELECT v FROM t") == [(2,)]
+    duck.create("v INT, id VARCHAR PRIMARY KEY COLLATE NOCASE", name="names")
+    assert "has a collation" in failure(SqlInsert(duck.url, "names", key="id"))

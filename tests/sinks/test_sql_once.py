@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from bolts.sinks.sql import SqlInsert
-from tests.sinks.databases import VerticaSchema
+from tests.sinks.conftest import NEEDS_VERTICA
 from topology import BadSetting, Config, Guarantee, Unavailable
 from topology.api.context import Context
 from topology.api.tuples import Batch, Rows, Stream
@@ -19,6 +19,7 @@ from topology.engine.identity import LaneKind, identify, lane_of
 
 STREAM = Stream("rows", "default", ("id",))
 LANE = lane_of(LaneKind.LASTING, "partition")
+SERVERS = ["postgresql", "stand-in", pytest.param("vertica", marks=NEEDS_VERTICA)]
 
 
 class Store:
@@ -30,7 +31,7 @@ class Store:
 
 
 class Task:
-    def __init__(self, sink, store, life, index, count):
+    def __init__(self, sink, store, term, index, count):
         self.sink, self.finished, self.failed = sink, {}, []
         sink.fail = lambda tup, reason: self.failed.append(tup.id)
         context = Context(
@@ -47,7 +48,7 @@ class Task:
             journal=store,
             log=logging.getLogger(__name__),
             clock=float,
-            new_term=lambda: life,
+            new_term=lambda: term,
             job=lambda: store.job,
             finished=self.finished,
             wake=None,
@@ -74,23 +75,14 @@ class Task:
 def tasks():
     """Starts a task of a sink that writes to the table t."""
 
-    def start(database, life=1, index=0, count=1, store=None, **options):
+    def start(database, term=1, index=0, count=1, store=None, **options):
         sink = SqlInsert(database.url, f"{database.schema}.t", **options)
         stack.callback(sink.cleanup)
-        return Task(sink, store or usual, life, index, count)
+        return Task(sink, store or usual, term, index, count)
 
     usual = Store()
     with ExitStack() as stack:
         yield start
-
-
-@pytest.fixture(params=["postgresql", "stand_in"])
-def server(request):
-    if request.param == "postgresql":
-        yield request.getfixturevalue("postgresql")
-        return
-    with VerticaSchema(request.getfixturevalue("stand_in").url) as schema:
-        yield schema
 
 
 def stored(database):
@@ -102,7 +94,7 @@ def test_a_replay_is_not_written_by_the_same_task_or_its_successor(database, tas
     first = tasks(database)
     first.write(0, 1)
     first.write(1, 2)
-    tasks(database, life=2).write(0, 2, 3)
+    tasks(database, term=2).write(0, 2, 3)
     assert stored(database) == [0, 1, 2, 3]
 
 
@@ -133,17 +125,17 @@ def test_a_commit_with_no_answer_is_settled_by_the_database(database, tasks, too
 @pytest.mark.parametrize(("before", "after"), [(1, 1), (3, 1), (1, 2)])
 def test_a_worker_that_wakes_after_its_replacement_writes_nothing(database, tasks, before, after):
     database.create("id INT")
-    old = [tasks(database, life=1, index=index, count=before) for index in range(before)]
+    old = [tasks(database, term=1, index=index, count=before) for index in range(before)]
     for index, task in enumerate(old):
         task.write(index)
-    new = [tasks(database, life=2, index=index, count=after) for index in range(after)]
+    new = [tasks(database, term=2, index=index, count=after) for index in range(after)]
     new[-1].write(*range(before), 8)
     assert old[-1].is_turned_away(8, 9)
     new[0].write(9)
     assert stored(database) == [*range(before), 8, 9]
 
 
-def test_rivals_of_one_life_still_write_each_row_once(database, tasks):
+def test_rivals_of_one_term_still_write_each_row_once(database, tasks):
     database.create("id INT")
     rivals = [tasks(database), tasks(database)]
     for number in range(3):
@@ -157,17 +149,18 @@ def test_rivals_of_one_life_still_write_each_row_once(database, tasks):
 
 def test_a_task_that_restarts_leaves_its_siblings_alone(database, tasks):
     database.create("id INT")
-    tasks(database, life=1, index=0, count=2).write(0)
-    sibling = tasks(database, life=2, index=1, count=2)
+    tasks(database, term=1, index=0, count=2).write(0)
+    sibling = tasks(database, term=2, index=1, count=2)
     sibling.write(1)
-    tasks(database, life=3, index=0, count=2).write(0, 2)
+    tasks(database, term=3, index=0, count=2).write(0, 2)
     sibling.write(3)
     assert stored(database) == [0, 1, 2, 3]
 
 
+@pytest.mark.parametrize("database", SERVERS, indirect=True)
 @pytest.mark.parametrize("point", ["load", "commit"])
 @pytest.mark.parametrize("count", [1, 2])
-def test_a_paused_worker_loses_its_locks(server, tasks, monkeypatch, point, count):
+def test_a_paused_worker_loses_its_locks(database, tasks, monkeypatch, point, count):
     """Its uncommitted rows hold their keys, and at the commit it holds its fence too."""
 
     def pause_once(call):
@@ -179,26 +172,26 @@ def test_a_paused_worker_loses_its_locks(server, tasks, monkeypatch, point, coun
 
         return paused_call
 
-    server.create(f"id INT {server.primary_key}")
-    old, paused, woken, rows = tasks(server), Event(), Event(), range(5000 if point == "load" else 2)
+    database.create(f"id INT {database.primary_key}")
+    old, paused, woken, rows = tasks(database), Event(), Event(), range(5000 if point == "load" else 2)
     target, name = (old.database, "commit") if point == "commit" else (writer, "fit_every_row")
     monkeypatch.setattr(target, name, pause_once(getattr(target, name)))
     with ThreadPoolExecutor() as threads:
         zombie = threads.submit(old.write, *rows)
         try:
             assert paused.wait(60)
-            new = tasks(server, life=2, count=count)
+            new = tasks(database, term=2, count=count)
             new.write(*rows)
         finally:
             woken.set()
         assert isinstance(zombie.exception(), Unavailable)
-    assert (stored(server), new.failed) == (list(rows), [])
+    assert (stored(database), new.failed) == (list(rows), [])
 
 
 def test_a_refused_row_fails_again_in_a_replay_and_the_stored_ones_do_not(database, tasks):
     database.create(f"id INT {database.primary_key} CHECK (id >= 0)")
-    for life in (1, 2):
-        task = tasks(database, life)
+    for term in (1, 2):
+        task = tasks(database, term)
         task.write(0, 1, 2, 3, 4, ids=[0, -1, "x", 3, 3])
         assert task.failed == [-1, "x", 3]
     assert stored(database) == [0, 3]
@@ -207,14 +200,14 @@ def test_a_refused_row_fails_again_in_a_replay_and_the_stored_ones_do_not(databa
 def test_a_new_job_clears_its_own_records_and_nobody_elses(database, tasks):
     database.create("id INT")
     ours, theirs = Store(), Store("bb" * 32)
-    (old := tasks(database, life=5, store=ours)).write(0)
+    (old := tasks(database, term=5, store=ours)).write(0)
     tasks(database, store=theirs).write(0)
     ours.job = "02"
-    tasks(database, life=1, store=ours).write(0)
+    tasks(database, term=1, store=ours).write(0)
     assert sorted(row[2] for row in database.rows("topology_seen")) == ["01", "02"]
     assert old.is_turned_away(0, 1)
-    tasks(database, life=2, store=theirs).write(0)
-    tasks(database, life=2, store=ours).write(0)
+    tasks(database, term=2, store=theirs).write(0)
+    tasks(database, term=2, store=ours).write(0)
     assert stored(database) == [0, 0, 0]
 
 
@@ -222,9 +215,9 @@ def test_a_fresh_start_that_is_called_off_clears_nothing(sqlite, tasks):
     sqlite.create("id INT")
     tasks(sqlite, store=(store := Store())).write(0)
     store.job = "02"
-    tasks(sqlite, life=2, store=store)
+    tasks(sqlite, term=2, store=store)
     store.job = "01"
-    tasks(sqlite, life=3, store=store).write(0)
+    tasks(sqlite, term=3, store=store).write(0)
     assert stored(sqlite) == [0]
 
 
@@ -235,13 +228,13 @@ def test_records_shrink_as_the_source_finishes(database, tasks):
         task.finished[LANE] = first
         task.write(*range(first, first + 1200))
     assert len(database.rows("topology_seen")) == 2  # The floors, and the last batch.
-    tasks(database, life=2).write(0, 5999, 6000)
+    tasks(database, term=2).write(0, 5999, 6000)
     assert stored(database) == list(range(6001))
 
 
 def test_it_creates_its_tables_and_the_users(database, tasks):
-    for life in (1, 2):
-        tasks(database, life, create=True, key="id").write(0, 1)
+    for term in (1, 2):
+        tasks(database, term, create=True, key="id").write(0, 1)
     assert stored(database) == [0, 1]
 
 
@@ -251,8 +244,8 @@ def test_records_of_another_format_stop_the_job(sqlite, tasks):
     sqlite.run("UPDATE topology_seen SET format = 2")
     with pytest.raises(BadSetting, match="in format 2"):
         tasks(sqlite)
-    sqlite.run("ALTER TABLE topology_fences DROP COLUMN life")
-    with pytest.raises(BadSetting, match="no column 'life'"):
+    sqlite.run("ALTER TABLE topology_fences DROP COLUMN term")
+    with pytest.raises(BadSetting, match="no column 'term'"):
         tasks(sqlite)
 
 
@@ -265,8 +258,8 @@ def test_a_user_who_may_not_create_tables_is_given_statements_that_work(postgres
         tasks(limited)
     postgresql.run(str(refusal.value).partition("after: ")[2])
     postgresql.run(f"GRANT SELECT, INSERT, UPDATE, DELETE ON topology_fences, topology_seen TO {user}")
-    for life in (1, 2):
-        tasks(limited, life).write(0)
+    for term in (1, 2):
+        tasks(limited, term).write(0)
     assert stored(postgresql) == [0]
 
 

@@ -176,3 +176,13 @@ def test_a_misfit_late_in_a_batch_undoes_what_was_sent_before_it(postgresql):
     postgresql.create("id INT")
     assert list(store(postgresql, [{"id": n} for n in [*range(2500), "x"]], batch_seconds=60)) == [2500]
     assert postgresql.run("SELECT count(*), count(DISTINCT id) FROM t") == [(2500, 2500)]
+
+
+def test_an_upsert_on_a_deferrable_key_stops_the_job(postgresql):
+    table = postgresql.create("id INT PRIMARY KEY DEFERRABLE")
+    assert "deferrable" in failure(SqlInsert(postgresql.url, table, key="id"))
+
+
+def test_half_a_surrogate_pair_in_a_column_of_numbers_costs_only_its_row(postgresql):
+    postgresql.create("id INT")
+    assert "not a number" in store(postgresql, [{"id": "\ud800"}, {"id": 1}])[0]

@@ -30,6 +30,8 @@ def fields_by_column(argument: str, names: Names) -> dict[str, str]:
 def require_distinct(columns: Iterable[str]) -> None:
     seen: dict[str, str] = {}
     for column in columns:
+        if "\0" in column:
+            raise GraphError(f"{column!r} has a NUL character, so it cannot name a column.")
         if fold(column) in seen:
             raise GraphError(
                 f"{seen[fold(column)]!r} and {column!r} are one column to a database, which ignores case. "

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from decimal import Decimal
 from typing import Any
 
 from topology.api.errors import BadRecord, BadSetting
@@ -20,7 +21,7 @@ class Undecided(BadRecord):
 
 
 def samples_of(
-    batch: Batch, sources: Mapping[Stream, Source], roles: Mapping[str, Role]
+    database: Database, batch: Batch, sources: Mapping[Stream, Source], roles: Mapping[str, Role]
 ) -> dict[str, list[Any]]:
     """The values that are not None, for each column of any input."""
     declared = [name for source in sources.values() for name in fields_in(source)]
@@ -32,7 +33,7 @@ def samples_of(
     spellings = {fold(name): name for name in roles}
     samples: dict[str, list[Any]] = {}
     for name in (*found, *roles):
-        if name in declared or (isinstance(name, str) and name and name.isprintable()):
+        if name in declared or _could_name_a_column(database, name):
             values = samples.setdefault(spellings.setdefault(fold(name), name), [])
             values += [value for value in found.pop(name, ()) if value is not None]
     if not samples:
@@ -81,6 +82,11 @@ def definition_of(table: TableName, columns: Sequence[TableColumn]) -> str:
     return f"CREATE TABLE {table.quoted} ({_parts(columns)})"
 
 
+def _could_name_a_column(database: Database, key: object) -> bool:
+    """A key comes from a message, so a bad one must cost its row and not stop the job."""
+    return isinstance(key, str) and key.isprintable() and 0 < len(key.encode()) <= database.max_name_bytes
+
+
 def _parts(columns: Sequence[TableColumn]) -> str:
     parts = [column.definition + (" NOT NULL" if column.role else "") for column in columns]
     if key := [quote(column.name) for column in columns if column.role is Role.KEY]:
@@ -107,8 +113,10 @@ def _types(database: Database, values: Sequence[Any], role: Role | None) -> Sequ
     classes = {_class_of(value) for value in values}
     if len(classes) == 1:
         types = known.get(classes.pop(), known[str])
+    elif classes and classes <= {int, float, Decimal}:
+        types = [*known.get(Decimal if Decimal in classes else float, ()), *known[object]]
     else:
-        types = [*known[float], *known[object]] if classes == {int, float} else known[object]
+        types = known[object]
     # A version may come as text, which would put "10" before "9".
     return [*types, *known[int], *known[float], *known[ZONED]] if role is Role.VERSION else types
 

@@ -63,7 +63,8 @@ class TableReader:
             found = self._database.select(keys, self._columns, limit)
         except Refused as refusal:
             if len(keys) == 1:
-                faults[keys.places[0]] = str(refusal)
+                if self._is_readable(keys):
+                    faults[keys.places[0]] = str(refusal)
                 return
             found = None
         if found is None or (len(found) == limit and len(keys) > 1):
@@ -74,6 +75,14 @@ class TableReader:
         rows |= {place: tuple(row) for place, *row in found if counts[place] == 1}
         several = f"Table {keys.table} has several rows with this {', '.join(self._key_names)}."
         faults |= {place: several for place, count in counts.items() if count > 1}
+
+    def _is_readable(self, key: Load) -> bool:
+        """A key that the server cannot parse, such as an unknown label of an enum, merely has no row."""
+        try:
+            self._database.select(key, key.columns, 1)
+        except Refused:
+            return False
+        return True
 
     @contextmanager
     def _connected(self) -> Iterator[None]:

@@ -22,7 +22,13 @@ _VALUES_PER_STATEMENT = 10_000
 
 _REFUSALS = {sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_MISMATCH, sqlite3.SQLITE_TOOBIG}
 # What a function in a CHECK, an index or a generated column raises, under the same code as a missing table.
-_ERRORS_OF_A_ROW = {"malformed JSON", "integer overflow", "JSON cannot hold BLOB values"}
+# The last is the driver's, for stored text that a lookup cannot read.
+_ERRORS_OF_A_ROW = (
+    "malformed JSON",
+    "integer overflow",
+    "JSON cannot hold BLOB",
+    "Could not decode to UTF-8",
+)
 _CLEAN_OUTAGES = {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_FULL}
 _OUTAGES = {sqlite3.SQLITE_IOERR, sqlite3.SQLITE_NOMEM, sqlite3.SQLITE_PROTOCOL, sqlite3.SQLITE_CANTOPEN}
 
@@ -169,7 +175,7 @@ class Sqlite(Database):
             yield
         except sqlite3.Error as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            if code in _REFUSALS or str(error) in _ERRORS_OF_A_ROW:
+            if code in _REFUSALS or str(error).startswith(_ERRORS_OF_A_ROW):
                 raise Refused(f"SQLite refused the row: {error}.") from None
             if code in _CLEAN_OUTAGES | _OUTAGES:
                 clean = code in _CLEAN_OUTAGES or not committing

@@ -116,7 +116,7 @@ class TableWriter:
 
     def _create_table(self, batch: Batch) -> Shaper:
         if not (shaper := self._find_table(required=False)):
-            samples = samples_of(batch, self._sources, self._roles)
+            samples = samples_of(self._database, batch, self._sources, self._roles)
             create_table(self._database, self._wanted, samples, self._roles)
             shaper = self._find_table(required=True)
         assert shaper

@@ -1,5 +1,6 @@
 """DuckDB as a dialect: each load is an Arrow table that one statement reads."""
 
+import re
 from collections.abc import Callable, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -105,6 +106,21 @@ class DuckDb(Database):
             self.rollback()
             raise
         self.commit()
+
+    def prepare_to_upsert(self, load: Load) -> None:
+        """Of two rows whose keys are equal only by a collation, DuckDB would keep either."""
+        [[definition]] = self._open.run(
+            f"SELECT sql FROM duckdb_tables() WHERE {_HERE} AND schema_name = ? AND table_name = ?",
+            load.table.schema,
+            load.table.name,
+        )
+        for name in load.key:
+            if re.search(rf"[( ]({re.escape(name)}|{re.escape(quote(name))}) VARCHAR COLLATE", definition):
+                raise BadSetting(
+                    f"column {name!r} of {load.table} has a collation, under which DuckDB may keep the older "
+                    "of two rows, so it cannot be a key. Drop the collation, and normalize the field instead."
+                )
+        super().prepare_to_upsert(load)
 
     def change(self, sql: str) -> int:
         self._open.begin()

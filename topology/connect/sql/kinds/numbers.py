@@ -86,7 +86,7 @@ class Float32(Kind):
             narrow = np.float32(number)
         if number not in (float(narrow), float(str(narrow))) and not math.isnan(number):
             raise Misfit("has more digits or range than a 4-byte float")
-        return number
+        return float(narrow)  # So that keys which the column calls equal are equal here.
 
 
 @dataclass(frozen=True)

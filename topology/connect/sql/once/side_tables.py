@@ -17,7 +17,7 @@ FENCES, PAGES = "topology_fences", "topology_seen"
 _KEY = ("owner", "job", "task", "page")
 _SHARED = {"format": int, "owner": str, "job": str}
 _COLUMNS: dict[str, dict[str, type]] = {
-    FENCES: _SHARED | {"task": int, "tasks": int, "life": int, "version": int, "component": str},
+    FENCES: _SHARED | {"task": int, "tasks": int, "term": int, "version": int, "component": str},
     PAGES: _SHARED | {"page": int, "body": bytes},
 }
 
@@ -36,20 +36,20 @@ class SideTables:
         self._fences, self._pages = (self._open(replace(target, name=name)) for name in _COLUMNS)
 
     def latest_rival(self) -> int:
-        """The highest life among them, or 0."""
-        lives = self._select("life", self._fences, self._of_rivals)
-        return max((life for (life,) in lives), default=0)
+        """The highest term among them, or 0."""
+        terms = self._select("term", self._fences, self._of_rivals)
+        return max((term for (term,) in terms), default=0)
 
     def lock_seats(self) -> None:
         self._database.lock_seats(self._fences.table)
 
-    def take_seat(self, life: int, version: int, component: str) -> None:
+    def take_seat(self, term: int, version: int, component: str) -> None:
         self._delete(self._fences, self._of_rivals)
-        self._insert(self._fences, [(self._seat.task, self._seat.tasks, life, version, component[:250])])
+        self._insert(self._fences, [(self._seat.task, self._seat.tasks, term, version, component[:250])])
 
-    def move_fence(self, life: int, version: int) -> bool:
+    def move_fence(self, term: int, version: int) -> bool:
         """Says whether it was where this task had left it."""
-        ours = f"{self._of_job} AND task = {self._seat.task} AND life = {life} AND version = {version}"
+        ours = f"{self._of_job} AND task = {self._seat.task} AND term = {term} AND version = {version}"
         move = f"UPDATE {self._fences.table.quoted} SET version = {version + 1} WHERE {ours}"
         return self._database.change(move) == 1
 

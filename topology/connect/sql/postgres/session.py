@@ -33,7 +33,7 @@ SELECT set_config(name, ours, false) FROM (VALUES
 """
 
 # SQLSTATEs, or their classes. Any other, such as a deadlock, is taken for an outage, which loses nothing.
-_BAD_STATEMENT = ("0A", "2200H", "3F", "42", "54011")
+_BAD_STATEMENT = ("0A", "2200H", "3F", "42", "54011", "55000")
 _BAD_DATA = ("21", "22", "23", "44", "54", "P0")
 _KEY_VIOLATIONS = ("23503", "23505")
 # The server stores one piece while the next is being fitted and written.
