@@ -19,7 +19,7 @@ from topology.api.tuples import Rows
 from topology.connect.drivers import require_driver
 
 if TYPE_CHECKING:
-    from bolts.sinks.http_client import Answer
+    from bolts.sinks.http_client import Answer, Poster
 
 DOUBT_SECONDS = 600.0
 """How long a message may get only 500s, with no sign that the server works, before it is given up."""
@@ -89,11 +89,17 @@ class HttpPost(Publisher):
 
     def connect(self, context: Context) -> None:
         require_driver("httpx", "http", "HttpPost")
-        from bolts.sinks.http_client import Poster
-
         self._context = context
         headers = {"content-type": "application/json", "user-agent": "topology", **self._target.headers()}
-        self._poster = Poster(self._address.expanded()[0], headers, self._timeout)
+        self._poster = self.dial(self._address.expanded()[0], headers, self._timeout)
+
+    def dial(self, url: str, headers: Mapping[str, str], timeout: float) -> Poster:
+        from bolts.sinks.http_client import Poster
+
+        return Poster(url, headers, timeout)
+
+    def request(self, poster: Poster, message: Message, body: bytes) -> Answer:
+        return poster.post(message.address, body)
 
     def send(self, messages: Sequence[Message]) -> None:
         if self._context.clock() < self._pause[0]:
@@ -111,7 +117,7 @@ class HttpPost(Publisher):
         body = b",".join(message.body for message in messages)
         _mark(messages, Stage.SENT)
         try:
-            answer = self._poster.post(messages[0].address, b"[%b]" % body if self._array else body)
+            answer = self.request(self._poster, messages[0], b"[%b]" % body if self._array else body)
         except BadRecord as error:
             for message in messages:
                 message.error = error

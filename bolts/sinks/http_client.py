@@ -1,7 +1,8 @@
 """One kept-alive connection that posts bodies. It is imported on use, since httpx is an extra."""
 
+import ssl
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from email.utils import parsedate_to_datetime
 from typing import NamedTuple
@@ -23,25 +24,41 @@ class Answer(NamedTuple):
     retry_after: float
 
 
+def open_transport(url: str, verify: ssl.SSLContext | bool = True) -> httpx.HTTPTransport:
+    """Several threads may share it, and none waits for another's connection."""
+    origin = httpx.URL(url)
+    is_direct = is_loopback(origin.host) or proxy_bypass(origin.host)
+    return httpx.HTTPTransport(
+        verify=verify,
+        proxy=None if is_direct else getproxies().get(origin.scheme),
+        limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
+    )
+
+
 class Poster:
     """It uses httpx's transport, since its client logs whole URLs and keeps cookies."""
 
-    def __init__(self, url: str, headers: Mapping[str, str], timeout: float) -> None:
+    def __init__(
+        self,
+        url: str,
+        headers: Mapping[str, str],
+        timeout: float,
+        transport: Callable[[str], httpx.HTTPTransport] = open_transport,
+    ) -> None:
         try:
             origin = httpx.URL(url)
         except httpx.InvalidURL:
             raise BadSetting("the URL has a wrong host or port, or a control character.") from None
         self.name = f"{origin.scheme}://{origin.netloc.decode()}"
-        is_direct = is_loopback(origin.host) or proxy_bypass(origin.host)
-        self._transport = httpx.HTTPTransport(proxy=None if is_direct else getproxies().get(origin.scheme))
-        self._headers = httpx.Headers(headers)
+        self._transport = transport(url)
+        self._headers = dict(headers)
         self._extensions = {"timeout": httpx.Timeout(timeout).as_dict()}
 
-    def post(self, url: str, body: bytes) -> Answer:
+    def post(self, url: str, body: bytes, method: str = "POST", headers: Mapping[str, str] = {}) -> Answer:
+        """`headers`, named in lower case, are added to its own."""
         try:
-            request = httpx.Request(
-                "POST", url, headers=self._headers, content=body, extensions=self._extensions
-            )
+            sent = httpx.Headers(self._headers | dict(headers), encoding="utf-8")
+            request = httpx.Request(method, url, headers=sent, content=body, extensions=self._extensions)
             response = self._transport.handle_request(request)
         except httpx.InvalidURL:
             raise BadRecord("its fields make the URL too long.") from None

@@ -32,7 +32,7 @@ class Target:
             raise GraphError(f"HttpPost: {_SHAPE}")
         # Split off before references are filled in, so that a password may hold any character.
         self._login = parts and parts["login"]
-        self.url = Template("HttpPost: the URL", _without_login(parts) if parts else url, _escape)
+        self.url = Template("HttpPost: the URL", _without_login(parts) if parts else url, escape)
         self.name = parts["scheme"] + parts["host"] if parts else url.partition("/")[0].partition("?")[0]
         """For messages. The rest of a webhook's URL is often its secret."""
         self._headers = _checked_headers({} if headers is None else headers)
@@ -66,7 +66,7 @@ def _without_login(parts: re.Match[str]) -> str:
     return f"{parts['scheme']}{parts['host']}{parts['rest'] or ''}"
 
 
-def _escape(text: str) -> str:
+def escape(text: str) -> str:
     if text in ("", ".", ".."):
         raise ValueError(f"it is {text!r}, which would lead to another path")
     return quote(text, safe="")

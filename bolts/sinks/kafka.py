@@ -23,8 +23,8 @@ RESERVED = {
     "transactional.id": "The sink uses no transactions. Leave this setting out.",
 }
 
-_TOPIC = re.compile(r"(?!\.\.?$)[a-zA-Z0-9._-]{1,249}")
-_TOPIC_RULE = "is not a topic's name, which has 1 to 249 letters, digits, dots, dashes and underscores."
+TOPIC = re.compile(r"(?!\.\.?$)[a-zA-Z0-9._-]{1,249}")
+TOPIC_RULE = "is not a topic's name, which has 1 to 249 letters, digits, dots, dashes and underscores."
 
 
 class KafkaPublish(Publisher):
@@ -47,8 +47,8 @@ class KafkaPublish(Publisher):
     ) -> None:
         self._client = ClientSettings("KafkaPublish", servers, settings, RESERVED)
         super().__init__(Template("KafkaPublish: topic", topic), payload)
-        if not _TOPIC.fullmatch(re.sub(r"\$?\{[^}]+\}", "x", topic)):
-            raise GraphError(f"KafkaPublish: {topic!r} {_TOPIC_RULE}")
+        if not TOPIC.fullmatch(re.sub(r"\$?\{[^}]+\}", "x", topic)):
+            raise GraphError(f"KafkaPublish: {topic!r} {TOPIC_RULE}")
         if not isinstance(key, str | None):
             raise GraphError(f'KafkaPublish: key names one field, as in key="SensorID", not {key!r}.')
         self._key = key
@@ -69,8 +69,8 @@ class KafkaPublish(Publisher):
                 messages[at].error = error
         if self._address.fields:
             for message in messages:
-                if message.is_open and not _TOPIC.fullmatch(message.address):
-                    message.refuse(f"{message.address[:250]!r} {_TOPIC_RULE}")
+                if message.is_open and not TOPIC.fullmatch(message.address):
+                    message.refuse(f"{message.address[:250]!r} {TOPIC_RULE}")
         return messages
 
     def describe(self, message: Message) -> str:
