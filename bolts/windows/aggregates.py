@@ -36,6 +36,8 @@ class Aggregate:
 
     field: str | None = None
     skips_nulls = True
+    may_refuse = True
+    """Whether a value that has passed `check` can still fail."""
 
     def __init__(self, field: str | None = None) -> None:
         if not isinstance(field, str | None):
@@ -109,6 +111,8 @@ class Aggregate:
 
 class Count(Aggregate):
     """How many tuples there are or, given a field, how many have a value in it."""
+
+    may_refuse = False
 
     def __init__(self, field: str | None = None) -> None:
         if isinstance(field, int):

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd, itemgetter
 from typing import Any
 
 import numpy as np
@@ -37,8 +39,18 @@ class Arrivals:
         *values, triggers = (None if it is None else pick(it, rows) for it in (*self.values, self.triggers))
         return Arrivals([pick(column, rows) for column in self.keys], self.times[rows], values, triggers)
 
+    @classmethod
+    def joined(cls, parts: Sequence["Arrivals"]) -> "Arrivals":
+        keys = list(map(_chained, *(part.keys for part in parts)))
+        values = list(map(_chained, *(part.values for part in parts)))
+        return cls(keys, np.concatenate([part.times for part in parts]), values)
+
     def groups(self) -> Groups:
         return Groups.by_key(self.keys, len(self))
+
+
+def _chained(*columns: Any) -> Any:
+    return None if columns[0] is None else reduce(iadd, columns, [])
 
 
 class Fold:
@@ -115,7 +127,7 @@ class Fold:
             cells = [self.empty if isinstance(cell, str) else cell for cell in cells]
         columns = []
         for at, aggregate in enumerate(self._aggregates):
-            states = [cell[at] for cell in cells]
+            states = list(map(itemgetter(at), cells))
             if at in self._collected:
                 states = list(map(self._chunks.read, keys, states))
             column, failures = apply_each(aggregate.result, states)

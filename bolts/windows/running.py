@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import repeat
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -37,15 +38,26 @@ class Running(Aggregating):
     def prepare(self, context: Context) -> None:
         self._resume(f"Running by {list(self.key)} of {list(self.aggregates.values())}")
         self._fold = Fold(list(self.aggregates.values()), Chunks(Shelves(self.memory)[None], []))
+        self._may_refuse = any(aggregate.may_refuse for aggregate in self.aggregates.values())
+        self._waiting: list[Arrivals] = []
 
     def process(self, rows: Rows, lane: int) -> Errors:
         keys = [rows.column(field) for field in self.key]
         values = values_for(self.aggregates.values(), rows)
-        return self._fold.admit(Arrivals(keys, np.zeros(len(rows), np.int64), values), self._add, {})
+        arrivals = Arrivals(keys, np.zeros(len(rows), np.int64), values)
+        errors = self._fold.admit(arrivals, self._add if self._may_refuse else self._waiting.append, {})
+        self.flush()  # The engine's to call.
+        return errors
+
+    def flush(self) -> None:
+        """Rows that cannot fail wait for the checkpoint, so that each key is worked on and emitted once."""
+        if self._waiting:
+            self._add(Arrivals.joined(self._waiting))
+            self._waiting.clear()
 
     def _add(self, arrivals: Arrivals) -> None:
         groups = arrivals.groups()
-        key_columns = [[key[at] for key in groups.keys] for at in range(len(self.key))]
+        key_columns = [list(map(itemgetter(at), groups.keys)) for at in range(len(self.key))]
         entries = _entries(groups.keys, key_columns)
         before = list(map(self.memory.entries.get, entries, repeat(self._fold.empty)))
         after = self._fold.add(groups, arrivals.values, before)

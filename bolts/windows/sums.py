@@ -30,6 +30,7 @@ _MAX_EXPONENT = 1000
 
 
 class _Sums(OfField):
+    may_refuse = False
     needs_squares = False
 
     def start(self) -> State:

@@ -8,9 +8,8 @@ import numpy as np
 
 from bolts.windows.core import END, NEVER, SECOND
 from bolts.windows.groups import Integers
+from bolts.windows.silence import PRESENT, Silence
 
-_PRESENT = 60 * SECOND
-"""A time this near to the wall clock is the present."""
 _LEAP = 86400 * SECOND
 
 
@@ -32,14 +31,11 @@ class Watermark:
         saved: Sequence[Any] = (),
     ) -> None:
         self._time, self._clock = time, clock
-        self._lateness, self._idle, self._live = round(lateness * SECOND), idle_seconds, live
+        self._lateness, self._idle = round(lateness * SECOND), idle_seconds
         self.value: int = min((it["value"] for it in saved), default=NEVER)
         self._highs: dict[int, int] = _lowest([it["highs"] for it in saved])
         self._lasts: dict[int, int] = _lowest([it["lasts"] for it in saved])
-        top: Sequence[int] = min((it["top"] for it in saved), default=(NEVER, NEVER))
-        self._top, self._top_heard = top
-        """The highest time of all, and the wall clock's when it came."""
-        self._earlier_silence = max(0, self._wall() - self._top_heard)
+        self._silence = Silence(self._wall, live, [it["silence"] for it in saved])
         self._lanes: set[int] = set()
         """Empty until the sources have reported."""
         self._idle_lanes: set[int] = set()
@@ -47,8 +43,8 @@ class Watermark:
         """When the last rows came, and the first after a silence."""
 
     def saved(self) -> Any:
-        top = [self._top, self._top_heard]
-        return {"value": self.value, "highs": dict(self._highs), "lasts": dict(self._lasts), "top": top}
+        lanes = {"highs": dict(self._highs), "lasts": dict(self._lasts)}
+        return {"value": self.value, "silence": self._silence.saved(), **lanes}
 
     def observe(self, lane: int, times: Integers) -> Integers:
         """Takes a lane's next times. Returns the watermark that each would have met had it come alone."""
@@ -57,12 +53,11 @@ class Watermark:
         self._note_arrival()
         highs = np.maximum.accumulate(np.r_[self._highs.get(lane, NEVER), self._believed(lane, times)])
         self._highs[lane], self._lasts[lane] = int(highs[-1]), int(times[-1])
-        if highs[-1] >= self._top:
-            self._top, self._top_heard = int(highs[-1]), self._wall()
         self._idle_lanes.discard(lane)
         others = self._reached(self._lanes - {lane}, END) if self._lanes else NEVER
         marks: Integers = np.maximum(np.minimum(highs, others) - self._lateness, self.value)
         self.value = int(marks[-1])
+        self._silence.hear(int(np.maximum(times, marks[:-1]).min()), int(highs[-1]))
         return marks[:-1]
 
     def advance(self, quiet: Mapping[int, float] | None) -> None:
@@ -74,8 +69,8 @@ class Watermark:
         silence = min(quiet.values())
         self._idle_lanes = {lane for lane in quiet if self._is_idle(lane, quiet[lane], silence)}
         reached = self._reached(self._lanes, NEVER)
-        if silence >= self._idle and self._is_live():
-            reached = self._top + self._earlier_silence + round((silence - self._idle) * SECOND)
+        if silence >= self._idle:
+            reached = max(reached, self._silence.time_after(silence - self._idle))
         self.value = max(self.value, reached - self._lateness)
 
     def _reached(self, lanes: set[int], default: int) -> int:
@@ -85,23 +80,18 @@ class Watermark:
         now = self._clock()
         if now - self._heard >= self._idle:
             self._woken, self._idle_lanes = now, set()
-        self._heard, self._earlier_silence = now, 0
+        self._heard = now
 
     def _believed(self, lane: int, times: Integers) -> Integers:
         """A time in the future, or a day past the one before, may be a slip. The next must confirm it."""
         before = np.r_[self._lasts.get(lane, NEVER), times[:-1]]
-        doubtful = (times > self._wall() + _PRESENT) | ((times > before + _LEAP) & (before != NEVER))
+        doubtful = (times > self._wall() + PRESENT) | ((times > before + _LEAP) & (before != NEVER))
         return np.where(doubtful, np.minimum(times, before), times)
 
     def _is_idle(self, lane: int, quiet: float, silence: float) -> bool:
         """Only a lane that the others went on without is idle, so lanes that pause together lose nothing."""
         alone = quiet - silence if lane in self._highs else quiet
         return min(alone, self._clock() - self._woken) >= self._idle
-
-    def _is_live(self) -> bool:
-        if self._top == NEVER:
-            return False
-        return abs(self._top_heard - self._top) <= _PRESENT if self._live is None else self._live
 
     def _wall(self) -> int:
         return round(self._time() * SECOND)

@@ -27,6 +27,7 @@ class Driver:
             inputs=tuple(self.streams.values()), time=lambda: self.wall, clock=lambda: self.clock
         )
         self.context.task_index, self.context.task_count = task
+        self.context.key_width = int(task[1] > 1)
         self.outputs = bolt.declare_outputs(self.context.inputs)
         self._declared, self._pages = bolt, {}
         self._start([])
@@ -48,6 +49,7 @@ class Driver:
         errors = self.bolt.process(Rows(self.streams[source], columns), lane)
         self.letters += [(rows[at], errors[at]) for at in sorted(errors)]
         self.heard[lane] = self.clock
+        getattr(self.bolt, "flush", int)()
         return self.advance()
 
     def wait(self, seconds, step=0.25):

@@ -101,7 +101,7 @@ class ThenSilence(Spout):
     outputs = ["ts"]
 
     def open(self, context):
-        self.times = [context.time()] * 3 if context.life == 1 else []
+        self.times = [context.time()] * 3 if context.clock() < 0.5 else []
         self.acked = 0
 
     def next_tuple(self):

@@ -83,6 +83,22 @@ def test_live_events_then_silence_fire_after_the_idle_time():
     assert driver.wait(100).feed([driver.wall - 5]).letters == []
 
 
+@pytest.mark.parametrize("period", [30, 600])
+def test_live_data_that_is_uploaded_in_bursts_is_never_late_and_fires_in_the_end(period):
+    driver = counting(time="ts")
+    for _ in range(3):
+        rows = at(driver.wall - period, *range(period))
+        driver.feed(*rows[:5]).feed(*rows[5:]).restart().wait(period, step=5)
+    assert (driver.letters, sum(counts(driver.wait(20)))) == ([], 3 * period)
+
+
+def test_an_old_backlog_does_not_delay_firing_in_a_later_silence():
+    driver = counting(time="ts").feed([NOW - 3600])
+    for _ in range(20):
+        driver.feed([driver.wall]).wait(5)
+    assert sum(counts(driver.wait(20))) == 21
+
+
 def test_a_restart_does_not_begin_the_silence_again():
     driver = counting(Tumbling(100), time="ts").feed([NOW]).wait(90).restart()
     assert counts(driver.wait(20)) == [1]
@@ -138,7 +154,7 @@ def test_after_a_rebalance_a_key_is_late_only_where_its_windows_had_closed(shape
     ahead, behind = keys[first.index(True)], keys[first.index(False)]
     slow = Driver(bolt, ["k", "ts"], task=(1, 2)).feed((behind, PAST + 1))
     heir = Driver(bolt, ["k", "ts"], task=(0, 2)).feed((ahead, PAST + 1), (ahead, PAST + 11))
-    heir.context.task_count = 1
+    heir.context.task_count, heir.context.key_width = 1, 0
     heir.restart(other_notes=[slow.bolt.memory.note]).restart()
     heir.feed((ahead, PAST + 2), (behind, PAST + 2)).end()
     assert [row for row, _ in heir.letters] == [(ahead, PAST + 2)]
