@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import typer
 
-from cluster.cli import chaos, deploying, letters, local, serving, table_service, watching
+from cluster.cli import chaos, deploying, letters, local, rules, serving, table_service, watching
 from cluster.cli.errors import explain
 from cluster.project.environment import remember_secrets
 
@@ -40,6 +40,7 @@ def main() -> None:
     )
     for name, verb in _VERBS.items():
         app.command(name)(verb)
+    app.add_typer(rules.verbs, name="rules")
     remember_secrets()
     try:
         app(prog_name="topology")

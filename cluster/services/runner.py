@@ -4,7 +4,7 @@ A plan goes to the store first. The coordinator then passes on only its version,
 """
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -21,12 +21,16 @@ from cluster.wire.control import DRAIN_SECONDS, Recipe, Version
 from topology.api.errors import Unavailable
 from topology.api.graph import Topology
 from topology.api.reports import TaskReport
-from topology.store import jobs
-from topology.store.database import Database
+from topology.store import jobs, records
+from topology.store.database import Database, SqliteDatabase
+from topology.store.journal import StoredJournal
+from topology.store.scope import Scope
 
 T = TypeVar("T")
 
 PATIENCE_SECONDS = DRAIN_SECONDS + 15
+_DOUBT_SECONDS = 6.0
+"""How long an outage is waited out, since a slow first connection looks like one."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,10 @@ class Runner:
 
     def definitions(self, kind: str, type: type[T], format: int) -> Definitions[T]:
         return Definitions(self.database, kind, type, format)
+
+    def has_definitions(self, kind: str) -> bool:
+        with self.database.transaction(writes=False) as sql:
+            return bool(records.names(sql, kind))
 
     def apply(self, plan: Plan, restart: bool = False) -> None:
         """Does nothing that is already so. A topology that is absent or has failed is started."""
@@ -73,25 +81,44 @@ class Runner:
         if job and not job.version.is_service and not job.phase.is_over:
             raise Conflict(f"A submitted topology has the name {name!r}, which this needs. Kill it first.")
 
-    def remove(self, name: str) -> None:
-        """Drains and stops it, and forgets its positions and state. Dead letters stay."""
+    @property
+    def has_shared_store(self) -> bool:
+        """Whether its topologies may run on other hosts."""
+        return not isinstance(self.database, SqliteDatabase)
+
+    def has(self, name: str) -> bool:
+        """Whether it was applied, and has not been stopped since."""
+        return bool((job := self._job(name)) and job.outcome is not Phase.KILLED)
+
+    def stop(self, name: str) -> None:
+        """Has it drain and stop. The next `apply` resumes it."""
         with self._coordinator.deciding:
-            if not (job := self._job(name)):
-                return
-            if job.phase is not Phase.KILLED:
+            if self.has(name):
                 self._coordinator.update(name, lambda job: lifecycle.kill(job, time.time()))
+
+    def remove(self, name: str, journals: Collection[str] = ()) -> None:
+        """Drains and stops it. Its positions and state go, with these components' journals."""
+        if not self._job(name):
+            return
+        self.stop(name)
         if not self._coordinator.await_change(lambda: self._pool.job(name).phase.is_over, PATIENCE_SECONDS):
             raise Unavailable(f"Topology {name!r} has yet to stop. Try again.")
         with self.database.transaction() as sql:
             jobs.forget(sql, name)
+        for component in journals:
+            _empty(StoredJournal(Scope(self.database, name), component))
         plans.delete(self.database, name)
 
     def await_applied(self, name: str) -> str | None:
         """Waits until messages published from now on will meet the plan. Or else returns why they may not."""
         wanted = job.settings_version if (job := self._job(name)) else 0
-        self._coordinator.await_change(
-            lambda: self.is_applied(name, wanted) or bool(self.trouble(name)), PATIENCE_SECONDS
-        )
+        doubt_ends = time.monotonic() + _DOUBT_SECONDS
+
+        def is_decided() -> bool:
+            is_hopeless = time.monotonic() > doubt_ends or not job or self._pool.job(name).phase.is_over
+            return self.is_applied(name, wanted) or (is_hopeless and bool(self.trouble(name)))
+
+        self._coordinator.await_change(is_decided, PATIENCE_SECONDS)
         if self.is_applied(name, wanted):
             return None
         return self.trouble(name) or f"it was not ready within {PATIENCE_SECONDS:g} s"
@@ -155,6 +182,14 @@ class Runner:
         new = plans.StoredPlan(version=version, built_at=built_at, arguments=arguments, settings=settings)
         plans.save(self.database, name, new)
         return new
+
+
+def _empty(journal: StoredJournal) -> None:
+    for lane in journal.notes():
+        stop = journal.extent(lane).stop
+        while pages := journal.read(lane, range(stop), 4 << 20):
+            journal.finish(lane, {page.start: () for page in pages}, stop)
+        journal.save_note(lane, "")
 
 
 def _latest(job: Job) -> Version:

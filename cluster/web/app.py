@@ -5,12 +5,13 @@ from contextlib import asynccontextmanager
 
 import anyio.to_thread
 import msgspec
-from fastapi import FastAPI, Request
+from fastapi import APIRouter, FastAPI, Request
 from fastapi.responses import JSONResponse
 
 from cluster.pool.operations import Conflict, NotFound, Operations
 from cluster.services.runner import Runner
 from cluster.services.tables.service import TableService
+from cluster.web.deferred import Deferred
 from cluster.web.gate import Gate
 from cluster.web.routes import host_routes, topology_routes
 from cluster.web.table_routes import table_routes
@@ -25,6 +26,7 @@ _STATUSES = {
     Conflict: 409,
     Unavailable: 503,
 }
+_RULE_PATHS = ("/streams", "/rules", "/metadata", "/ping", "/openapi.json")
 # Each host keeps one thread waiting for its orders.
 _THREADS = 1000
 
@@ -42,7 +44,17 @@ def make_app(pool: Operations, runner: Runner, token: str, state_is_shared: bool
     app.include_router(table_routes(TableService(runner)))
     for kind, status in _STATUSES.items():
         app.add_exception_handler(kind, _answer_with(status))
-    return Gate(app, token)
+    with_rules = Deferred(app, _RULE_PATHS, lambda: _rule_routes(runner))
+    if runner.has_definitions("stream"):
+        with_rules.load()
+    return Gate(with_rules, token)
+
+
+def _rule_routes(runner: Runner) -> APIRouter:
+    from cluster.services.rules.service import RuleService
+    from cluster.web.rule_routes import rule_routes
+
+    return rule_routes(RuleService(runner))
 
 
 @asynccontextmanager

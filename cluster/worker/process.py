@@ -60,6 +60,7 @@ class WorkerProcess:
         )
         self._settings = Settings(self._worker, scope)
         self._applied = 0
+        self._followed_at = 0.0
         self._held: Assignment | None = None
         self._worker.observers.append(self._tap.observe)
         # Other threads and signal handlers ring it, to wake the main loop.
@@ -110,7 +111,9 @@ class WorkerProcess:
 
     def _seconds_to_next_report(self) -> float:
         is_awaited = self._applied < self._assignment.settings_version
-        return 0.01 if is_awaited else 0.05 if self._terminated else _REPORT_SECONDS
+        if is_awaited:  # A request waits for this. A task that is in an outage may take hours, though.
+            return min(max((time.monotonic() - self._followed_at) / 10, 0.01), _REPORT_SECONDS)
+        return 0.05 if self._terminated else _REPORT_SECONDS
 
     def _follow(self, assignment: Assignment) -> None:
         # Settings first, so that neither a new worker nor a spout that wakes passes a tuple under old ones.
@@ -129,7 +132,7 @@ class WorkerProcess:
         if assignment.revivals != self._assignment.revivals:
             self._worker.tell_all(Revive())
         self._tap.components = assignment.taps
-        self._assignment = assignment
+        self._assignment, self._followed_at = assignment, time.monotonic()
 
     def _address(self, peer: Peer) -> Address:
         return Address(peer.life, self._launch.pool_host if peer.host == POOL_HOST else peer.host, peer.port)

@@ -1,0 +1,92 @@
+"""Checks new definitions against those that there are. It stores nothing and connects to nothing."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from bolts.rules.actions.properties import require_choice
+from bolts.rules.errors import SqlError
+from bolts.rules.streams import StreamDefinition, parse_stream
+from cluster.services.rules import passwords
+from cluster.services.rules.catalog import StoredRule, checked_rule, require_fit
+from cluster.services.rules.reading import Ruleset
+from cluster.services.rules.sources import TYPES, conf_keys_of, source_of
+from topology.api.errors import BadSetting
+
+MAX_STREAMS = 100
+MAX_RULES = 10_000
+
+
+class Catalog(NamedTuple):
+    conf_keys: dict[str, Any]
+    streams: dict[str, StreamDefinition]
+    rules: dict[str, StoredRule]
+
+
+def checked_change(ruleset: Ruleset, present: Catalog, may_replace: bool) -> Catalog:
+    """Returns what `ruleset` adds or replaces."""
+    change = Catalog({}, {}, {})
+    for key, section in ruleset.conf_keys.items():
+        require_choice("source type", type := key.partition("/")[0], tuple(TYPES))
+        TYPES[type].require_known(f"The CONF_KEY {key}", section)
+        change.conf_keys[key] = passwords.restore(section, present.conf_keys.get(key))
+    for number, sql in enumerate(ruleset.streams, 1):
+        with _about(f"Stream {number} of {len(ruleset.streams)}" * (len(ruleset.streams) > 1)):
+            stream = _checked_stream(sql, present)
+        _require_new(
+            f"Stream {stream.name}", stream.name, change.streams, {} if may_replace else present.streams
+        )
+        change.streams[stream.name] = stream
+    streams = present.streams | change.streams
+    for given in ruleset.rules:
+        id = str(given.get("id", ""))[:100] if isinstance(given, dict) else ""
+        with _about(f"Rule {id}" if id else ""):
+            old = present.rules.get(id)
+            rule = checked_rule(passwords.restore(given, old and old.body), streams, old)
+        _require_new(f"Rule {rule.spec.id}", rule.spec.id, change.rules, {} if may_replace else present.rules)
+        change.rules[rule.spec.id] = rule
+    if len(streams) > MAX_STREAMS or len(present.rules | change.rules) > MAX_RULES:
+        raise BadSetting(f"A pool takes up to {MAX_STREAMS} streams and {MAX_RULES:,} rules.")
+    _require_harmless(change, present)
+    return change
+
+
+def _checked_stream(sql: str, present: Catalog) -> StreamDefinition:
+    stream = parse_stream(sql)
+    if not re.fullmatch(r"[\w.-]{1,90}", stream.name):
+        raise BadSetting(
+            f"A stream's name is up to 90 letters, digits, '_', '-' and '.', not {stream.name!r}."
+        )
+    old = present.streams.get(stream.name)
+    return parse_stream(passwords.restore(sql, old and old.sql))
+
+
+def _require_new(what: str, name: str, given: dict[str, Any], present: dict[str, Any]) -> None:
+    if name in given:
+        raise BadSetting(f"{what} is defined twice.")
+    if name in present:
+        raise BadSetting(f"{what} already exists. Use PUT to replace it.")
+
+
+def _require_harmless(change: Catalog, present: Catalog) -> None:
+    """Each source that it touches must be whole, and each running rule must still fit its stream."""
+    streams, conf_keys = present.streams | change.streams, present.conf_keys | change.conf_keys
+    touched = {*change.streams, *(rule.stream for rule in change.rules.values())}
+    touched |= {name for name, it in streams.items() if change.conf_keys.keys() & conf_keys_of(it)}
+    for name in touched:
+        with _about(f"Stream {name}"):
+            source_of(streams[name], "", conf_keys).spout()
+    for id, rule in present.rules.items():
+        if rule.is_started and rule.stream in change.streams and id not in change.rules:
+            with _about(f"Rule {id} would break, so stop or change it first"):
+                require_fit(rule.spec, rule.stream, streams)
+
+
+@contextmanager
+def _about(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except (SqlError, BadSetting) as error:
+        error.args = (f"{subject}: {error}" if subject else str(error),)
+        raise

@@ -1,0 +1,60 @@
+"""Kafka, RabbitMQ and databases as sources and actions. Vertica is the stand-in."""
+
+import json
+
+from tests.sinks.databases import PostgresSchema, SqliteFile, VerticaSchema
+from tests.support.vertica import VerticaStandIn
+from tests.support.waiting import wait_until
+
+
+def test_kafka_to_kafka_resumes_after_a_stop(site, kafka):
+    source, target = kafka.create_topic(), kafka.create_topic()
+    kafka.produce(source, [b'{"n": 0, "dev": "from before the rule"}'])
+    stream = site.stream(TYPE="kafka", DATASOURCE=source, EXTRA=json.dumps({"brokers": kafka.servers}))
+    action = {"kafka": {"brokers": kafka.servers, "topic": target, "key": "{{.dev}}", "sendSingle": True}}
+    id = site.rule(f"SELECT n, dev, meta(offset) AS at FROM {stream}", action)
+    site.await_status(id, lambda it: it["status"] == "running")
+    kafka.produce(source, [b'{"n": 1, "dev": "a"}'])
+    site.await_status(id, lambda it: it["sink_kafka_0_0_records_out_total"] == 1)
+    site.ok("POST", f"/rules/{id}/stop")
+    kafka.produce(source, [b'{"n": 2, "dev": "b"}'])
+    site.ok("POST", f"/rules/{id}/start")
+    site.await_status(id, lambda it: it["sink_kafka_0_0_records_out_total"] == 2)
+    assert [(it.key(), json.loads(it.value())) for it in kafka.records(target)] == [
+        (b"a", {"n": 1, "dev": "a", "at": 1}),
+        (b"b", {"n": 2, "dev": "b", "at": 2}),
+    ]
+
+
+def test_rabbitmq_to_three_databases(site, rabbit, postgres, tmp_path):
+    queue, text = rabbit.create_queue(), "it's'); DROP TABLE t; --"
+    rabbit.publish(
+        queue, [json.dumps(it) for it in [{"n": 1, "note": text}, {"n": "two"}, {"n": 3, "more": 0}]]
+    )
+    stream = site.stream(TYPE="amqp", DATASOURCE=queue, EXTRA=json.dumps({"server": rabbit.url()}))
+    with (
+        VerticaStandIn() as stand_in,
+        VerticaSchema(stand_in.url) as vertica,
+        PostgresSchema(postgres) as schema,
+    ):
+        databases = [schema, vertica, SqliteFile(tmp_path / "rules.db")]
+        actions = [
+            {
+                "sql": {
+                    "url": it.url,
+                    "table": it.create("n INTEGER, note VARCHAR(80)"),
+                    "fields": ["n", "note"],
+                }
+            }
+            for it in databases
+        ]
+        id = site.rule(f"SELECT * FROM {stream}", *actions)
+        site.await_status(
+            id, lambda it: all(it[f"sink_sql_{at}_0_records_out_total"] == 2 for at in range(3))
+        )
+        for database in databases:
+            assert sorted(map(tuple, database.rows())) == [(1, text), (3, None)]
+        wait_until(lambda: len(site.letters(stream)) == 3)
+        assert [it["values"]["rows"] for it in site.letters(stream)] == [[{"n": "two"}]] * 3
+        rabbit.await_empty(queue)
+        site.clear()
