@@ -16,6 +16,7 @@ from topology.api.errors import GraphError
 Seconds = float | timedelta
 
 _MAX_SECONDS = 100 * 366 * 86400
+_MAX_HOPS = 100_000
 
 
 def microseconds(name: str, seconds: Any, *, least: int = 1) -> int:
@@ -50,6 +51,8 @@ class Hopping(Shape):
         self.merges = self.hop != self.size
         if self.hop > self.size:
             raise GraphError(f"Hopping({size}, {hop}) would skip tuples. The size comes first, then the hop.")
+        if self.size > self.hop * _MAX_HOPS:
+            raise GraphError(f"Hopping({size}, {hop}) would put each tuple in over {_MAX_HOPS:,} windows.")
 
     def __repr__(self) -> str:
         size, hop = self.size / SECOND, self.hop / SECOND

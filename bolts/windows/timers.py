@@ -62,7 +62,7 @@ class ProcessingTimer:
 class EventTimer:
     is_lost = False
 
-    def __init__(self, context: Context, saved: Sequence[Any], timing: EventTiming, width: int) -> None:
+    def __init__(self, context: Context, saved: Sequence[Any], timing: EventTiming) -> None:
         self._time, self._unit = context.time, timing.unit
         self._mark = Watermark(
             context.time,
@@ -72,7 +72,7 @@ class EventTimer:
             live=timing.live,
             saved=[note[0] for note in saved],
         )
-        share = Share(context.task_index, context.task_count, width)
+        share = Share(context.task_index, context.task_count, context.key_width)
         self._heritage = Heritage(share, [note[1] for note in saved])
 
     @property

@@ -85,8 +85,15 @@ class Watermark:
     def _believed(self, lane: int, times: Integers) -> Integers:
         """A time in the future, or a day past the one before, may be a slip. The next must confirm it."""
         before = np.r_[self._lasts.get(lane, NEVER), times[:-1]]
-        doubtful = (times > self._wall() + PRESENT) | ((times > before + _LEAP) & (before != NEVER))
-        return np.where(doubtful, np.minimum(times, before), times)
+        wall, high = self._wall(), self._highs.get(lane, NEVER)
+        future = times > wall + PRESENT
+        doubtful = future | ((times > before + _LEAP) & (before != NEVER))
+        believed = np.where(doubtful, np.minimum(times, before), times)
+        if high > wall + PRESENT:
+            return believed  # The whole lane is ahead, as local times east of Greenwich are.
+        # A device with a fast clock confirms itself. Beside sound ones, it counts as the present.
+        has_sound = np.logical_or.accumulate(~future) | (high != NEVER)
+        return np.where(future & has_sound, np.minimum(believed, wall), believed)
 
     def _is_idle(self, lane: int, quiet: float, silence: float) -> bool:
         """Only a lane that the others went on without is idle, so lanes that pause together lose nothing."""

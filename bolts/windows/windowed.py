@@ -62,7 +62,7 @@ class WindowedBolt(Holding):
                 WindowedBolt.prepare(self, context)
                 return own(self, context)
 
-            cls.prepare = prepare  # type: ignore[method-assign]
+            cls.prepare = prepare  # type: ignore[method-assign,assignment]
 
     def execute_window(self, window: TupleWindow) -> None:
         """If it raises, its emits are withdrawn and the window becomes a dead letter."""

@@ -1,6 +1,6 @@
 """Drives a window's core from a bolt: reads the time, turns late tuples away, and fires."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, TypedDict
 
 from bolts.parse.times import UNITS
@@ -13,6 +13,7 @@ from bolts.windows.shapes import CountWindow, Hopping, Seconds, Shape, microseco
 from bolts.windows.shelf import Shelves
 from bolts.windows.timers import EventTimer, EventTiming, ProcessingTimer, Timer
 from bolts.windows.times import as_datetime
+from topology.api.checks import streams_of
 from topology.api.columns import Errors
 from topology.api.components import Outputs, shared_fields
 from topology.api.context import Context
@@ -72,7 +73,9 @@ class Windowing(Aggregating):
         outputs = self._declare(inputs)
         for stream in inputs:
             require_fields(stream, [*self.key_fields(stream), self._time_field(stream)])
-        streams = dict(outputs) if isinstance(outputs, Mapping) else {DEFAULT_STREAM: outputs}
+        streams: dict[str, Sequence[str]] = {
+            name: stream.fields for name, stream in streams_of(type(self).__name__, outputs).items()
+        }
         return streams | ({self.late: self._late_fields(inputs)} if self.late else {})
 
     def prepare(self, context: Context) -> None:
@@ -104,8 +107,7 @@ class Windowing(Aggregating):
         if self.time is None:
             self._timer = ProcessingTimer(self._context, saved)
         else:
-            width = self._context.key_width
-            self._timer = EventTimer(self._context, saved, self._timing, width)
+            self._timer = EventTimer(self._context, saved, self._timing)
         shelf, since = Shelves(self.memory)["w"], self._timer.watermark
         self._core = self.shape.open(shelf, self._aggregates(), since=since, event_time=self.time is not None)
         self._note(self._timer.saved())

@@ -37,6 +37,7 @@ class Latest(Aggregate):
         (lambda: Tumbling(float("nan")), "in seconds"),
         (lambda: Tumbling("60s"), "number of seconds or a timedelta"),
         (lambda: Hopping(10, 60), "The size comes first"),
+        (lambda: Hopping(86400, 0.01), "over 100,000 windows"),
         (lambda: Sliding(60, 10), r"use Hopping\(60, 10\)"),
         (lambda: CountWindow(2.5), "whole numbers"),
         (lambda: CountWindow(2, 3), "would skip tuples"),

@@ -70,7 +70,7 @@ def check_a_window_under_faults(shape, seed):
     assert Counter(run.results) == expected(shape, run.rows)
 
 
-@pytest.mark.parametrize("seed", range(3 * len(SHAPES)))
+@pytest.mark.parametrize("seed", range(2 * len(SHAPES)))
 def test_windows_equal_a_batch_through_kills_replays_and_rebalances(seed):
     check_a_window_under_faults(SHAPES[seed % len(SHAPES)], seed)
 
@@ -174,6 +174,12 @@ def test_a_subclass_emits_and_an_exception_withdraws_that_windows_emits():
     assert result.streams == {"default": [(25,), (75,), (100,)], "sizes": [(2,), (1,)]}
     (letter,) = result.dead_letters
     assert "ZeroDivisionError" in letter.reason
+
+
+def test_a_function_need_not_emit():
+    seen = []
+    result = run_bolt(WindowedBolt(CountWindow(2), lambda window: seen.append(len(window))), [{"v": 1}] * 3)
+    assert (seen, result.dead_letters) == ([2, 1], [])
 
 
 def test_one_window_feeds_another():

@@ -22,7 +22,7 @@ def play(driver, orders, payments):
 
 def test_fields_that_both_sides_have_are_named_after_them():
     fields = ["id", "window_start", "window_end", "orders_ts", "item", "payments_ts", "amount"]
-    assert joining().outputs == {"default": fields}
+    assert joining().outputs == {"default": tuple(fields)}
 
 
 @pytest.mark.parametrize("how", ["inner", "left"])

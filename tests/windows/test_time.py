@@ -171,6 +171,17 @@ def test_a_lone_time_far_ahead_makes_no_other_late(start, stray, split):
     assert counts(driver.end()) == [3, 1, 1]
 
 
+def test_a_device_with_a_fast_clock_makes_no_other_late():
+    driver = counting(time="ts")
+    for _ in range(30):
+        driver.feed(*at(driver.wall, 0, 600, 600, 600)).wait(1)
+    assert (counts(driver), driver.letters) == ([10, 10], [])
+
+
+def test_a_lane_that_is_all_ahead_of_the_clock_fires_without_waiting_for_it():
+    assert counts(counting(time="ts").feed(*at(NOW + 7200, 0, 1)).feed(*at(NOW + 7200, 10, 11))) == [2]
+
+
 def test_a_real_gap_is_believed_once_the_next_tuple_confirms_it():
     assert counts(counting(time="ts").feed(*at(PAST, 0, YEAR, YEAR + 1))) == [1]
 
