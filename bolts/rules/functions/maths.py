@@ -24,9 +24,8 @@ scalar("abs", typing=like(0))(_of_one_number(abs))
 scalar("mod")(remainder)
 
 
-@scalar("round", "trunc")
+@scalar("round")
 def round_half_away(number: float, places: int = 0) -> float:
-    """eKuiper's trunc rounds too, and working rules depend on that."""
     if abs(places) > _MOST_PLACES:
         raise ValueError
     scale: int = 10 ** abs(places)
@@ -39,6 +38,12 @@ def round_half_away(number: float, places: int = 0) -> float:
     units = int(scaled) + (scaled % 1 >= 0.5)
     units = -units if number < 0 else units
     return units / scale if places > 0 else units * scale
+
+
+@scalar()
+def trunc(number: float, places: int = 0) -> float:
+    """eKuiper's rounds, whatever its name says, and working rules depend on that."""
+    return round_half_away(number, min(max(places, 0), _MOST_PLACES))
 
 
 @scalar()

@@ -88,6 +88,9 @@ class Translator:
 
     def _test(self, node: Operation, wanted: bool) -> ast.expr:
         test, terms = _TESTS[node.symbol], [self.value(each) for each in node.operands]
+        if node.symbol == "like" and isinstance(pattern := node.operands[1], Literal):
+            with refusing(pattern):
+                is_like("", pattern.value)
         general = self._applied(test, node, node.operands, terms)
         kinds, shortcut = self._shortcut(node, subject := self.program.variable(), terms)
         if shortcut is None:

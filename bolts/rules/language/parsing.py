@@ -58,7 +58,10 @@ def _parse(sql: str, start: str) -> Any:
     if len(sql) > MAX_LENGTH:
         raise SqlError(f"The statement has {len(sql):,} characters, and the limit is {MAX_LENGTH:,}.")
     try:
+        sql.encode()
         return _parser().parse(sql, start)
+    except UnicodeEncodeError as error:
+        raise SqlError("this is half of a surrogate pair, and no character.", error.start, True) from None
     except UnexpectedCharacters as error:
         raise SqlError(_stray(error.char), error.pos_in_stream, is_syntax=True) from None
     except UnexpectedToken as error:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import IntEnum, auto
 from itertools import count
 from typing import Any, LiteralString, NamedTuple
 
@@ -28,7 +28,7 @@ def loop(rows, keep, credit, fail, recall, remember):
 """
 
 
-class Origin(Enum):
+class Origin(IntEnum):
     RECORD = auto()
     COLUMN = auto()
     META = auto()

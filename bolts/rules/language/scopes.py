@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable, Hashable, Sequence
+from functools import lru_cache
 from typing import Any
 
 from bolts.rules.errors import SqlError
@@ -12,13 +13,17 @@ from bolts.rules.language.calls import CallTranslator
 from bolts.rules.language.expressions import Term
 from bolts.rules.language.names import Names
 from bolts.rules.language.operators import as_key
-from bolts.rules.language.program import Input, Origin, statements
+from bolts.rules.language.program import Input, Origin, expression, statements
 from bolts.rules.language.syntax import Call, Name, Node
 from bolts.windows.aggregates import Aggregate
 
 
-def is_aggregate(node: Node) -> bool:
-    return any(isinstance(each, Call) and each.name in AGGREGATE_FUNCTIONS for each in node.walk())
+@lru_cache(maxsize=64)
+def _names_if_aggregate(node: Node) -> set[str] | None:
+    parts = list(node.walk())
+    if not any(isinstance(each, Call) and each.name in AGGREGATE_FUNCTIONS for each in parts):
+        return None
+    return {each.name for each in parts if isinstance(each, Name)}
 
 
 class RowScope(CallTranslator):
@@ -37,14 +42,17 @@ class RowScope(CallTranslator):
         return body
 
     def read(self, input: Input) -> ast.expr:
-        return self.program.input(input)
+        if input.origin is not Origin.COLUMN:
+            return self.program.input(input)
+        record = self.program.input(Input(Origin.RECORD))
+        return expression("RECORD.get(NAME)", RECORD=record, NAME=self.program.value(input.name))
 
     def name(self, name: Name) -> Term:
+        """In `max(t) AS t ... WHERE t > 0`, the column is meant."""
         aliased = self.names.alias(name)
-        if aliased is None or not is_aggregate(aliased):
+        if aliased is None or (mentioned := _names_if_aggregate(aliased)) is None:
             return super().name(name)
         schema = self.names.stream.schema
-        mentioned = {each.name for each in aliased.walk() if isinstance(each, Name)}
         if name.name not in (schema.columns if schema else mentioned):
             raise SqlError(f"{name.name!r} is an aggregate, which one row lacks. Test it in HAVING.", name.at)
         return self.column(name)
@@ -66,9 +74,10 @@ class RowScope(CallTranslator):
         return self.program.call(to_milliseconds, self.program.call(self.names.stream.read_time, written))
 
     def analytic(self, call: Call) -> Term:
+        function = ANALYTIC_FUNCTIONS[call.name]
+        # Also when it is known, so that each use counts against the limit on parts, which bounds its value.
+        codes, type = self.arguments(function, call)
         if call not in self._analytics:
-            function = ANALYTIC_FUNCTIONS[call.name]
-            codes, type = self.arguments(function, call)
             step = function.checked(len(codes), ANALYTIC_FUNCTIONS.skipped)
             self._analytics[call] = Term(self.remembering(call, step, codes), type)
         return self._analytics[call]
@@ -86,7 +95,7 @@ class RowScope(CallTranslator):
             PARTS=ast.Tuple([*parts, *ending], ast.Load()),
             RESULT=result,
             STATE=state,
-            STEP=program.call(step, ast.Call(ast.Name("recall", ast.Load()), [key], []), counts, *arguments),
+            STEP=program.call(step, expression("recall(KEY)", KEY=key), counts, *arguments),
         )
         commit = statements("remember(KEY, STATE)", KEY=key, STATE=state)
         self.prelude += taking

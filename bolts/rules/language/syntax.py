@@ -16,10 +16,13 @@ class Node:
         return ()
 
     def walk(self) -> Iterator[Node]:
-        waiting = [self]
+        """Each node once, though the subject of a CASE is a child of every branch."""
+        waiting, seen = [self], set()
         while waiting:
-            yield (node := waiting.pop())
-            waiting += node.children
+            if (node := waiting.pop()) not in seen:
+                seen.add(node)
+                yield node
+                waiting += node.children
 
 
 @dataclass(frozen=True, eq=False)

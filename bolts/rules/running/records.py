@@ -1,7 +1,6 @@
 """From a stream's messages to the records that its rules read. They are parsed once for all rules."""
 
 from collections.abc import Sequence
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -63,8 +62,6 @@ class Records:
 
     def _extract(self, input: Input) -> Column:
         match input.origin:
-            case Origin.COLUMN:
-                return list(map(dict.get, self._records, repeat(input.name)))
             case Origin.NOW:
                 return [self._now] * len(self)
             case Origin.META:

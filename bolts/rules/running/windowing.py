@@ -66,7 +66,8 @@ class Windowing:
         if not self._watermark:
             return np.full(len(records), self._clock.now()), {}
         column = self._stream.options["TIMESTAMP"]
-        written, unread = apply_each(self._event_time, records.read(Input(Origin.COLUMN, column)), 0)
+        stamps = [record.get(column) for record in records.read(Input(Origin.RECORD))]
+        written, unread = apply_each(self._event_time, stamps, 0)
         times, errors = read_times(written, "ms", self._time())
         errors |= {at: BadRecord(f"in the column {column!r}, {error}") for at, error in unread.items()}
         timed = np.delete(np.arange(len(times)), list(errors))

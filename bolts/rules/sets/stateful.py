@@ -14,6 +14,9 @@ from topology.api.context import Context
 from topology.api.operator import Operator, Sources
 from topology.api.tuples import Rows, Stream
 
+_SECONDS_PER_RULE = 5e-3
+"""Of a turn. A window costs some hundred microseconds for each batch, however small."""
+
 
 class Gate(RosterBolt, ColumnBolt):
     """Passes messages on only while some rule remembers, so that other streams pay for no ordering."""
@@ -42,6 +45,7 @@ class StatefulRules(RosterBolt, Operator):
 
     def adopt(self, roster: Roster) -> None:
         super().adopt(roster)
+        self.turn_seconds = _SECONDS_PER_RULE * len(roster.stateful)
         shelves = Shelves(self.memory)
         self._runners = {
             plan.tag: self._runners.get(plan.tag) or Runner(plan, self.memory, shelves, self._clocks)

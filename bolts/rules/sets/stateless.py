@@ -13,6 +13,9 @@ from topology.api.components import Contents, Outputs
 from topology.api.tuples import Rows, Stream
 from topology.engine.table import select
 
+_SECONDS_PER_RULE = 1e-4
+"""Of a turn. It is many times what a rule costs for each batch, however small, so that batches can grow."""
+
 
 class StatelessRules(RosterBolt, ColumnBolt):
     """It also answers for the messages that cannot be read, and for the rules that cannot run."""
@@ -25,6 +28,7 @@ class StatelessRules(RosterBolt, ColumnBolt):
 
     def adopt(self, roster: Roster) -> None:
         super().adopt(roster)
+        self.turn_seconds = _SECONDS_PER_RULE * len(roster.stateless)
         self._tallies = self._tallies.carried_over(
             [*(plan.spec for plan in roster.stateless), *roster.broken]
         )
