@@ -77,7 +77,7 @@ class FencedGuard:
             raise Unavailable("the job has started afresh without this worker.", nothing_written=True)
         if others:
             self._tables.forget(others)
-            self._database.commit()
+        self._database.commit()  # On Vertica a read begins a transaction too.
         return Seen(pages)
 
     def _require_no_successor(self) -> None:

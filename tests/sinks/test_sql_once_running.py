@@ -139,6 +139,13 @@ def test_a_bounded_job_that_is_run_again_starts_afresh(sqlite):
     assert len(sqlite.rows("topology_fences")) == 1
 
 
+def test_tasks_that_start_together_share_new_tables(database):
+    sink = SqlInsert(database.url, f"{database.schema}.t", create=True, batch_size=50)
+    LocalCluster().run(job(sink, numbered(600), parallelism=4, guarantee=ONCE), timeout=100)
+    assert sorted(database.rows()) == numbered(600)
+    assert len(database.rows("topology_fences")) == 4
+
+
 def test_a_dry_run_makes_no_side_tables(sqlite, capsys):
     LocalCluster().run(
         job(SqlInsert(sqlite.url, sqlite.create("id INT")), numbered(1), guarantee=ONCE), dry=True

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from itertools import groupby, repeat
 from typing import Any
 
@@ -18,6 +19,7 @@ Keys = tuple[Any, ...]
 _Plan = tuple[tuple[TableColumn, ...], Keys]
 """Columns, and the key that feeds each."""
 _ABSENT = object()
+_REMEMBERED_KEYS = 4096
 
 
 @dataclass(frozen=True)
@@ -61,11 +63,11 @@ class Unwrapper:
         roles: Mapping[str, Role],
     ) -> None:
         self._table = table
-        self._all_columns = columns
+        self._fed_column = lru_cache(_REMEMBERED_KEYS)(partial(fed_column, table, columns))
         self._takes_every_key = not chosen
         self._keeps_order = bool(roles)
         if not chosen:
-            spelled = {fed_column(table, columns, name, name).name: name for name in roles}
+            spelled = {self._fed_column(name, name).name: name for name in roles}
             chosen = {spelled.get(it.name, it.name): it.name for it in columns if can_be_fed(it)}
         self._feeds = match_columns(database, table, columns, chosen, roles)
         self.columns = tuple(self._feeds)
@@ -91,8 +93,9 @@ class Unwrapper:
 
     def _groups(self, keys: Sequence[Keys], plans: Mapping[Keys, _Plan]) -> list[tuple[_Plan, list[int]]]:
         """Rows that one plan serves. In an upsert, no row may overtake another."""
-        distinct = list(dict.fromkeys(plans.values()))
-        number_of = {each: distinct.index(plan) for each, plan in plans.items()}
+        numbering: dict[_Plan, int] = {}  # A plan is slow to hash, so rows are grouped by its number.
+        number_of = {each: numbering.setdefault(plan, len(numbering)) for each, plan in plans.items()}
+        distinct = list(numbering)
         numbers = {at: number_of[each] for at, each in enumerate(keys) if each in number_of}
         if self._keeps_order:
             return [(distinct[number], list(run)) for number, run in groupby(numbers, numbers.__getitem__)]
@@ -117,7 +120,7 @@ class Unwrapper:
         for key in keys:
             if not isinstance(key, str):
                 raise BadRecord(f"it has a key of the type {type(key).__name__}, which names no column.")
-            name = fed_column(self._table, self._all_columns, key, key).name
+            name = self._fed_column(key, key).name
             if given.setdefault(name, key) != key:
                 raise BadRecord(f"its keys {given[name]!r} and {key!r} both name the column {name!r}.")
         return given

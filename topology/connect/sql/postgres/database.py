@@ -129,7 +129,8 @@ class Postgres(Database):
             self.rollback()
 
     def commit(self) -> None:
-        self._open.run("COMMIT")
+        if self._open.in_transaction:
+            self._open.run("COMMIT")
 
     def rollback(self) -> None:
         if self._open.in_transaction:
