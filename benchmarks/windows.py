@@ -26,7 +26,7 @@ from topology import BatchBolt, TopologyBuilder
 
 WORDS = 2_000_000
 VOCABULARY = 10_000
-READINGS = 500_000
+READINGS = 400_000
 ROUNDS = 3
 START_MS = 1_700_000_040_000
 
@@ -123,13 +123,16 @@ def main():
         compare_window("Tumbling average", rows, mean(Tumbling(60)), True),
         compare_window("The same on processing time", rows, mean(Tumbling(60), None)),
         compare_window(
-            "The same, a key for each tuple", readings(dice, 200_000, 200_000), mean(Tumbling(60)), True
+            "The same, a key for each tuple",
+            readings(dice, READINGS // 4, READINGS),
+            mean(Tumbling(60)),
+            True,
         ),
         compare_window("The same from a window's tuples", rows, held, True),
         compare_window("Hopping average", rows, mean(Hopping(60, 10))),
         compare_window("Session average", rows, mean(Session(60))),
         compare_window("Count window average", rows, mean(CountWindow(100), None)),
-        compare_window("Sliding average", rows[:50_000], mean(Sliding(10))),
+        compare_window("Sliding average", rows[: READINGS // 10], mean(Sliding(10))),
     ]
     show(
         f"From memory, in one worker. Median (range) of {ROUNDS} rounds. Loops count, or average by minute.",
