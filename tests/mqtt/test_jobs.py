@@ -95,8 +95,9 @@ def publish(broker, messages):
     broker.publish(lambda at: messages[at][0], [payload for _, payload in messages])
 
 
-def has_emitted(count, name="sensors"):
-    return lambda status: status["components"][name]["counters"]["emitted"] >= count
+def has_lag(count, name="sensors"):
+    """How many of those the spout has emitted depends on how much room its bolts gave it."""
+    return lambda status: is_active(status) and status["components"][name]["gauges"].get("lag") == count
 
 
 def is_active(status):
@@ -137,10 +138,10 @@ def test_on_a_pool_the_example_outlasts_a_killed_worker(
     pool.await_status("bedroom", is_active)
     with database.stopped():
         publish(mosquitto, messages[:600])
-        pool.await_status("bedroom", has_emitted(600))
+        pool.await_status("bedroom", has_lag(600))
         os.kill(pool.worker_with("bedroom", "sensors[0]")["pid"], signal.SIGKILL)
         publish(mosquitto, messages[600:])
-    pool.await_status("bedroom", lambda it: is_active(it) and has_emitted(1800)(it))
+    pool.await_status("bedroom", lambda it: it["components"]["sensors"]["counters"]["acked"] >= 1200)
     cli("kill", "bedroom")
     assert stored(database) == expected_rows(messages, is_typed)
 
@@ -197,20 +198,19 @@ GATED = """
 def test_a_journal_in_postgres_outlasts_a_rebalance_and_a_rollback(
     mosquitto, start_pool, postgres, tmp_path, monkeypatch
 ):
-    def has_lag(count):
-        return lambda it: is_active(it) and it["components"]["source"]["gauges"].get("lag") == count
-
     monkeypatch.setenv("BROKER", mosquitto.url())
     monkeypatch.setenv("OUTPUT", str(output := tmp_path / "output"))
     pool = start_pool(1, "--state", postgres.new_database())
     cli("submit", write_project(tmp_path / "project", GATED.format(is_broken=False)))
     pool.await_status("gated", is_active)
     mosquitto.publish("a", numbered(0, 300))
-    pool.await_status("gated", has_lag(300))
+    pool.await_status("gated", has_lag(300, "source"))
 
     cli("rebalance", "gated", "-e", "source=2", "--wait", 0)
     mosquitto.publish("a", numbered(300, 600))
-    pool.await_status("gated", lambda it: has_lag(600)(it) and it["components"]["source"]["tasks"] == 2)
+    pool.await_status(
+        "gated", lambda it: has_lag(600, "source")(it) and it["components"]["source"]["tasks"] == 2
+    )
 
     cli("deactivate", "gated")
     output.touch()
