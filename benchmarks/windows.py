@@ -107,7 +107,7 @@ def mean(shape, time="ts"):
 def main():
     dice = random.Random(0)
     lines, rows = sentences(dice), readings(dice, READINGS, 1000)
-    split = FlatMap(lambda tup: zip(tup.line.split()), ["word"])
+    split = FlatMap(lambda tup: list(zip(tup.line.split())), ["word"])
     count = Running(key="word", aggregates={"count": Count()})
     held = WindowedBolt(
         Tumbling(60),
