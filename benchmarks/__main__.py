@@ -3,7 +3,18 @@
 import sys
 from importlib import import_module
 
-NAMES = ["throughput", "recovery", "state", "sql", "sql_kafka", "mqtt", "amqp", "cassandra", "rules", "windows"]
+NAMES = [
+    "throughput",
+    "recovery",
+    "state",
+    "sql",
+    "sql_kafka",
+    "mqtt",
+    "amqp",
+    "cassandra",
+    "rules",
+    "windows",
+]
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or NAMES:

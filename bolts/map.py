@@ -79,7 +79,7 @@ class FlatMap(_RowMaker):
 
     def transform(self, rows: Rows) -> Transformed:
         results, errors = apply_each(self.fn, rows.tuples, ())
-        plain = set(map(type, results)) <= {list, tuple, GeneratorType}
+        plain = set(map(type, results)) <= {list, tuple, zip, map, GeneratorType}
         groups, broken = apply_each(tuple if plain else _listed, results, ())
         errors |= broken
         made, parents = flatten(groups)

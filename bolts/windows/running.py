@@ -46,7 +46,6 @@ class Running(Aggregating):
         values = values_for(self.aggregates.values(), rows)
         arrivals = Arrivals(keys, np.zeros(len(rows), np.int64), values)
         errors = self._fold.admit(arrivals, self._add if self._may_refuse else self._waiting.append, {})
-        self.flush()  # The engine's to call.
         return errors
 
     def flush(self) -> None:

@@ -108,7 +108,7 @@ def test_an_outage_tries_the_whole_batch_again_unless_that_could_repeat_it(guara
             raise Unavailable("lost during the commit")
 
     sim = Simulation(chain(Feeder(range(10)), Batches(write), guarantee=guarantee)).run()
-    if guarantee is Guarantee.AT_LEAST_ONCE:
+    if guarantee is not Guarantee.AT_MOST_ONCE:
         assert (sim.component("bolt0").done, sim.dead_letters) == ([list(range(10))], [])
     else:
         assert (sim.component("bolt0").done, len(sim.dead_letters)) == ([], 10)

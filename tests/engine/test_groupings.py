@@ -31,7 +31,7 @@ def spread(values, subscribe, tasks, spouts=1, workers=1):
 
 def shuffle_route(rooms, local):
     windows = {task: Window(room, 0) for task, room in enumerate(rooms)}
-    return route_for(Subscription("bolt", "spout", "default", Grouping.SHUFFLE), windows, local)
+    return route_for(Subscription("bolt", "spout", "default", Grouping.SHUFFLE), windows, local, False)
 
 
 def deal(route, count):

@@ -1,6 +1,6 @@
 """A value arrives as it was emitted, within a worker and between two, or its emit is refused."""
 
-from collections import Counter
+from collections import OrderedDict
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from uuid import UUID
@@ -68,7 +68,7 @@ def contains_itself():
     ("make", "words"),
     [
         (object, "type object"),
-        (lambda: {"deep": [Counter()]}, "Convert it with dict(...)"),
+        (lambda: {"deep": [OrderedDict()]}, "Convert it with dict(...)"),
         (lambda: np.float32(1), ".tolist()"),
         (contains_itself, "contains itself"),
         (lambda: bytes(codec.MAX_VALUE_BYTES + 1), "the limit is 64 MiB"),

@@ -197,6 +197,8 @@ class Bolt(Component):
     """Whether a tuple is acked when `execute` returns. If not, any thread may ack, fail and emit later."""
     concurrency: int = 64
     """How many calls of an `async def execute` may wait at once. Their emits keep the inputs' order."""
+    turn_seconds: float = 0.0
+    """How long a turn of many tuples may take, for a bolt whose fixed cost exceeds the engine's 5 ms."""
 
     state = _State()
     """This task's durable mapping. Each input changes it once, whatever crashes or is replayed."""

@@ -64,6 +64,9 @@ class Operator(Bolt):
         """
         return None
 
+    def flush(self) -> None:
+        """Called before each checkpoint. Nothing leaves before that, so work may be put off until then."""
+
     def emit_columns(
         self, columns: Sequence[Column], stream: str = DEFAULT_STREAM, *, contents: Contents = Contents.ANY
     ) -> None:

@@ -176,10 +176,11 @@ class BoltTask(Task[Bolt]):
         outcome = self._run(self._limit(), flushing)
         self._quarantine.leave()  # Not after an exception, such as SystemExit, which ends the process.
         if outcome.executed:
-            fitting = outcome.executed * self._turn_seconds / max(self._host.clock() - began, 1e-6)
+            allowed = max(self._turn_seconds, self.component.turn_seconds)
+            fitting = outcome.executed * allowed / max(self._host.clock() - began, 1e-6)
             # Halved at most, since one slow turn may only have waited for another thread.
             self._turn_rows = max(min(int(fitting), self._turn_rows * 4, TURN_ROWS), self._turn_rows // 2, 1)
-            self._fan_out = (sum(len(table) for table, _ in outcome.emits) + 1) / (outcome.executed + 1)
+            self._fan_out = (sum(len(table) for table, _ in outcome.emits) + 0.25) / outcome.executed
         self._apply(outcome)
         self._give_credit()
 

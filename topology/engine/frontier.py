@@ -40,6 +40,10 @@ class Frontier:
     def has_news(self) -> bool:
         return bool(self._news)
 
+    @property
+    def unfinished_lanes(self) -> list[int]:
+        return [lane for lane, stop in self.stops.items() if self.finished.get(lane) != stop]
+
     def delay(self, now: float) -> float:
         return now - self._lots[0].began if self._lots else 0.0
 

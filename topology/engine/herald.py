@@ -35,7 +35,8 @@ class Herald:
         now, frontier = self._host.clock(), self._frontier
         if now >= self._outlook_at or ending is not self._ending:
             delays = {} if ending is Ending.EXHAUSTED else lanes()
-            if delays:
+            if delays is not None:
+                delays = dict.fromkeys(frontier.unfinished_lanes, 0.0) | delays
                 delays = {lane: delay + frontier.delay(now) for lane, delay in delays.items()}
             frontier.drain_news()
             self._send(Outlook(self._task, dict(frontier.finished), delays, dict(self.names), ending))

@@ -12,7 +12,7 @@ from topology.api.graph import Topology
 from topology.api.reports import DeadLetter, Mode
 from topology.api.status import Status, summarize
 from topology.api.tuples import DEFAULT_STREAM, Stream
-from topology.engine.messages import Revive, SetMode
+from topology.engine.messages import Reconfigure, Revive, SetMode
 from topology.engine.table import Table
 from topology.runtime.worker import Seat, Worker
 from topology.store.database import Database, SqliteDatabase
@@ -59,6 +59,7 @@ class Simulation:
         self._lives = list(range(1, topology.worker_count + 1))
         self._news: list[tuple[float, int]] = []
         self._told: dict[int, Mode] = {}
+        self._settings: dict[str, Reconfigure] = {}
         self._workers = [self._new_worker(index) for index in range(topology.worker_count)]
 
     def __enter__(self) -> Self:
@@ -111,6 +112,11 @@ class Simulation:
     def set_mode(self, mode: Mode) -> None:
         self._mode = mode
 
+    def reconfigure(self, component: str, version: int, settings: Any) -> None:
+        self._settings[component] = Reconfigure(component, version, settings)
+        for worker in self._workers:
+            worker.tell_all(self._settings[component])
+
     def replay_dead_letters(self) -> None:
         DeadLetters(self._scope).mark_all()
         for worker in self._workers:
@@ -155,6 +161,8 @@ class Simulation:
         )
         worker.observers.append(self._observe)
         worker.set_members(self._epoch, self._lives)
+        for settings in self._settings.values():
+            worker.tell_all(settings)
         self._told[index] = Mode.INACTIVE
         self._due.update(dict.fromkeys(worker.tasks, -inf))
         return worker

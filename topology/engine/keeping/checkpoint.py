@@ -86,7 +86,7 @@ class Checkpoint:
             summary.notes = [self.memory.note]
         summary.strays = [key for key in summary.strays if key in entries]
         summary.has_more_strays &= bool(entries)
-        summary.holds = bool(entries or self.sequencer.channels or self.outputs.holds)
+        summary.holds = bool(entries or self.sequencer.lanes or self.outputs.holds)
         changes[Kind.SUMMARY, 0] = body = summary.pack()
         self._saved_note = None if self.memory.note is None else Summary.unpack(body).notes[0]
         return changes

@@ -17,7 +17,7 @@ from topology.engine.executors.base import Outcome
 from topology.engine.failures import Failed, cause_of, letter_for
 from topology.engine.host import Host
 from topology.engine.inbox import Inbox
-from topology.engine.keeping.task import KeepingTask
+from topology.engine.keeping.task import COMMITTING, KeepingTask
 from topology.engine.messages import Cause, Ending, Message, TasksLost
 from topology.engine.replays import back_off
 from topology.engine.screen import Screen
@@ -46,7 +46,7 @@ class OrderedTask(KeepingTask):
 
     def _load(self) -> None:
         super()._load()
-        self._arrived_at = dict.fromkeys(self._checkpoint.sequencer.lanes, self._host.clock())
+        self._arrived_at = dict.fromkeys(self._checkpoint.sequencer.lanes.values(), self._host.clock())
 
     def receive(self, message: Message) -> None:
         super().receive(message)
@@ -55,7 +55,7 @@ class OrderedTask(KeepingTask):
 
     def _turn(self) -> float:
         due = super()._turn()
-        if self._outages.has("checkpoint"):
+        if self._outages.has(COMMITTING):
             return due
         return min(due, self._resumes_at()) if self._arrivals.rows or self._ready_rows() else due
 
@@ -134,11 +134,9 @@ class OrderedTask(KeepingTask):
     def _is_flushing(self) -> bool:
         return True
 
-    def _held_channels(self) -> Sequence[int]:
-        return [*self._checkpoint.sequencer.channels, *self._queued_channels()]
-
-    def _queued_channels(self) -> list[int]:
-        return [int(it.identities[0, 0]) ^ salt_of(it.table.stream) for it in self._inbox.parcels]
+    def _held(self) -> dict[int, int]:
+        queued = ((int(it.identities[0, 0]), salt_of(it.table.stream)) for it in self._inbox.parcels)
+        return self._checkpoint.sequencer.lanes | {lane ^ salt: lane for lane, salt in queued}
 
     def _queued(self) -> int:
         return self._arrivals.rows + self._inbox.rows

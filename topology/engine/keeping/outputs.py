@@ -9,7 +9,7 @@ import numpy as np
 
 from topology.engine.cargo import Sender
 from topology.engine.host import Host
-from topology.engine.identity import LaneKind, identify, lane_of, mix
+from topology.engine.identity import LaneKind, identify, lane_of, mix, spans_of
 from topology.engine.keeping.pages import Changes, Kind, pack_tables, unpack_tables
 from topology.engine.keeping.summary import Summary
 from topology.engine.origin import Origin
@@ -45,6 +45,15 @@ class Outputs(Sender):
     @property
     def holds(self) -> bool:
         return bool(self._unfinished) or self._page is not None
+
+    @property
+    def staged_lanes(self) -> set[int]:
+        return {lane for table in self._staged for lane in spans_of(table.identities)}
+
+    def next_mark(self) -> int:
+        """Names something that is not emitted. After a crash the same marks come again."""
+        self._summary.serial += 1
+        return self._salt ^ self._summary.serial
 
     def lanes_after(self, lanes: Ints) -> Ints:
         """0 stands for no input, as in a tick."""

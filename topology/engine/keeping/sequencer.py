@@ -1,6 +1,6 @@
 """Holds a task's inputs until all before them in their lane are finished, and then gives them in order."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from math import inf
 
@@ -36,12 +36,9 @@ class Sequencer:
             self._channels.setdefault(run.lane ^ salt_of(table.stream), []).append(run)
 
     @property
-    def channels(self) -> Collection[int]:
-        return self._channels.keys()
-
-    @property
-    def lanes(self) -> set[int]:
-        return {runs[0].lane for runs in self._channels.values()}
+    def lanes(self) -> dict[int, int]:
+        """Of the tuples that it holds, by channel."""
+        return {channel: runs[0].lane for channel, runs in self._channels.items()}
 
     @property
     def has_changes(self) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 
 from topology.api.components import BatchBolt
 from topology.api.operator import Operator, Sources
+from topology.api.secrets import redact
 from topology.engine.bolt_task import BoltTask
 from topology.engine.executors.base import Outcome
 from topology.engine.executors.operators import OperatorExecutor
@@ -28,7 +29,7 @@ _BUSY_SECONDS = 0.05
 _LAZY_SECONDS = 0.2
 """Between commits that nothing waits for."""
 _REST_PER_COMMIT = 4
-_COMMITTING = "checkpoint"
+COMMITTING = "checkpoint"
 
 
 class KeepingTask(BoltTask):
@@ -48,6 +49,11 @@ class KeepingTask(BoltTask):
         super().receive(message)
         if isinstance(message, Outlook | End):
             self._owe_advance()
+
+    def step(self) -> float:
+        if self._outages.has(COMMITTING) and not self._commit():
+            return self._outages.retry_at(COMMITTING)
+        return super().step()
 
     def _start(self) -> None:
         if not hasattr(self, "_checkpoint"):
@@ -74,13 +80,11 @@ class KeepingTask(BoltTask):
         self._owe_advance()
 
     def _turn(self) -> float:
-        if self._outages.has(_COMMITTING) and not self._commit():
-            return self._outages.retry_at(_COMMITTING)
         memory = self._checkpoint.memory
         memory.expire(self._host.time())
         due = super()._turn()
         if self._commit_at() <= self._host.clock():
-            return -inf if self._commit() else self._outages.retry_at(_COMMITTING)
+            return -inf if self._commit() else self._outages.retry_at(COMMITTING)
         if self._advance_at == -inf or not self._is_exhausted:
             due = min(due, max(self._advance_at, self._resumes_at()))
         if memory.next_expiry is not None and not self._is_exhausted:
@@ -91,7 +95,7 @@ class KeepingTask(BoltTask):
         super()._work()
         if isinstance(self._executor, OperatorExecutor) and self._advance_at <= self._host.clock():
             ended = self._is_exhausted and self._upstream.ending is Ending.EXHAUSTED
-            wait = self._executor.advance(Sources(self._upstream.quiet(self._held_channels()), ended))
+            wait = self._executor.advance(Sources(self._upstream.quiet(self._held()), ended))
             self._apply(self._executor.drain())
             self._advance_at = inf if wait is None else self._host.clock() + wait if wait > 0 else -inf
 
@@ -131,12 +135,13 @@ class KeepingTask(BoltTask):
         """For tuples that have been acked, so that no source will replay them."""
         for failed in failures:
             letter = letter_for(failed.tup, failed.error, self.node.name, self.context.task_index)
-            letter.attempts, mark = attempts, (letter.values, letter.reason)
-            if failed.identity is not None:
+            letter.attempts = attempts
+            if failed.identity is None:
+                mark = self._checkpoint.outputs.next_mark()
+            else:
                 lane, number, mark = failed.identity[:, 0].tolist()
-                letter.position = (
-                    f"{self._upstream.names[lane]} at {number}" if lane in self._upstream.names else None
-                )
+                if name := self._upstream.names.get(lane):
+                    letter.position = redact(f"{name} at {number}")
             letter.id = f"{digest(self.node.name, self.context.task_index, mark) % (1 << 64):016x}"
             self._record.failed(letter)
             self._record.counters.failed += 1
@@ -155,8 +160,12 @@ class KeepingTask(BoltTask):
 
     def _commit(self) -> bool:
         began = self._host.clock()
-        self._checkpoint.seen.finish(self._upstream.finished, began)
-        if not self._outages.attempt(_COMMITTING, self._checkpoint.commit):
+        if not self._outages.has(COMMITTING):
+            if isinstance(self.component, Operator):
+                self._executor.calls.once(self.component.flush)
+                self._apply(self._executor.drain())
+            self._checkpoint.seen.finish(self._upstream.finished, began)
+        if not self._outages.attempt(COMMITTING, self._checkpoint.commit):
             return False
         self._committed_at = self._host.clock()
         self._commit_seconds = self._committed_at - began
@@ -168,12 +177,16 @@ class KeepingTask(BoltTask):
     def _room(self) -> int:
         return max(super()._room() - self._checkpoint.outputs.staged_rows, 0)
 
+    def _limit(self) -> int:
+        return self._turn_rows if self._emits_on_its_own else super()._limit()
+
     def _owe_advance(self) -> None:
         if isinstance(self.component, Operator):
             self._advance_at = -inf
 
-    def _held_channels(self) -> Sequence[int]:
-        return ()
+    def _held(self) -> dict[int, int]:
+        """The channels of the tuples that it has acked and not executed, with their lanes."""
+        return {}
 
     @property
     def _emits_on_its_own(self) -> bool:
@@ -190,12 +203,15 @@ class KeepingTask(BoltTask):
         return self._upstream.ending if self.ended else Ending.OPEN
 
     def _lanes(self) -> Lanes:
-        if (delays := self._upstream.delays) is None:
+        """A lane that has closed above stays open below while this task still has some of it."""
+        if (open_above := self._upstream.delays) is None:
             return None
+        delays = dict.fromkeys(self._held().values(), inf) | open_above
         if self._outages.reason or self._upstream.ending is Ending.EXHAUSTED:
             delays = dict.fromkeys([0, *delays], inf)
         inputs = {} if self._emits_on_its_own else dict(delays)
         if self._emits_on_its_own or self.component.tick_seconds:
             inputs[0] = max(delays.values(), default=0.0)
-        lanes = self._checkpoint.outputs.lanes_after(ints(list(inputs)))
-        return dict(zip(lanes.tolist(), inputs.values(), strict=True))
+        outputs = self._checkpoint.outputs
+        lanes = outputs.lanes_after(ints(list(inputs))).tolist()
+        return dict.fromkeys(outputs.staged_lanes, inf) | dict(zip(lanes, inputs.values(), strict=True))
