@@ -14,6 +14,7 @@ from topology.connect.cassandra.kinds import kind_of
 from topology.connect.cassandra.types import CqlType
 
 _TEXTS = ("text", "ascii", "blob")
+_NEED_NO_FITTING = ("text", "float", "double", "duration")
 _string, _array, _object = (Decoder(it).decode for it in (str, list[Raw], dict[str, Raw]))
 
 
@@ -36,8 +37,8 @@ def from_text(type: CqlType, written: str) -> Any:
     if type.items:
         return _container(type, written.encode())
     parsed = _PARSERS.get(type.name, str)(written)
-    # The type's range holds in a SQL database too. A duration has none, and its kind is for the driver.
-    return parsed if type.name in ("text", "double", "duration") else kind_of(type, {}).fit(parsed)
+    # The type's range holds in a SQL database too.
+    return parsed if type.name in _NEED_NO_FITTING else kind_of(type, {}).fit(parsed)
 
 
 def _container(type: CqlType, value: bytes) -> Any:

@@ -8,6 +8,7 @@ from cassandra.util import Date, Duration, Time
 from bolts import CassandraInsert
 from tests.sinks.contract import live, rows
 from topology import TopologyFailed
+from topology.connect.cassandra import writer
 from topology.testing import run_bolt
 
 NOON = datetime(2027, 1, 2, 12, 0, 0, 123000)
@@ -191,3 +192,14 @@ def test_dropping_a_column_that_is_not_fed_loses_no_row(cassandra, new_table):
         running.await_done(20)
         assert running.forwarded == rows(0, 20)
     assert sorted(cassandra.execute(f"SELECT * FROM {table}")) == rows(0, 20)
+
+
+def test_a_table_that_is_made_again_with_other_types_gets_values_of_those(cassandra, new_table, monkeypatch):
+    monkeypatch.setattr(writer, "TRUSTED_SECONDS", 0)
+    table = new_table("id bigint PRIMARY KEY, text text")
+    with live(CassandraInsert(cassandra.url, table)) as running:
+        cassandra.execute(f"DROP TABLE {table}")
+        cassandra.execute(f"CREATE TABLE {table} (id double PRIMARY KEY, text text)")
+        running.feed(rows(1, 2))
+        running.await_done(2)
+    assert cassandra.execute(f"SELECT * FROM {table}") == [(1.0, "text 1")]

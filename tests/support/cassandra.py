@@ -2,12 +2,8 @@
 
 import json
 import os
-import re
-import shutil
 import socket
-import subprocess
 import sys
-import tempfile
 import uuid
 from pathlib import Path
 
@@ -24,6 +20,7 @@ from cryptography.hazmat.primitives.serialization import (
 )
 
 from tests.support.maven import MissingTool, classpath
+from tests.support.servers import Server
 from tests.support.waiting import free_port, wait_until
 
 ARTIFACT = "org.apache.cassandra:cassandra-all:5.0.9"
@@ -54,7 +51,7 @@ _LOGGING = """<configuration>
 </configuration>"""
 
 
-class CassandraNode:
+class CassandraNode(Server):
     """`with CassandraNode() as cassandra:` gives a running node, and removes it and its data afterwards.
 
     A `secure` one wants a login, and offers TLS for the name localhost, signed by `ca_file`.
@@ -64,8 +61,8 @@ class CassandraNode:
     def __init__(self, *, secure=False, seed=None, jvm_options=QUICK_START, settings=()):
         self._jars = classpath(ARTIFACT)
         self._jvm_options = jvm_options
-        self._process = self.session = None
-        self.home = Path(tempfile.mkdtemp(prefix="cassandra-"))
+        super().__init__("cassandra")
+        self.session = None
         self.port, self.storage_port = free_port(), free_port()
         self.url = f"cassandra://127.0.0.1:{self.port}"
         self.ca_file = str(self.home / "ca.pem")
@@ -73,38 +70,12 @@ class CassandraNode:
         (self.home / "cassandra.yaml").write_text(json.dumps(chosen))
         (self.home / "logback.xml").write_text(_LOGGING)
 
-    def __enter__(self):
-        try:
-            self.start()
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
-
-    def __exit__(self, *_):
-        self.stop()
-        shutil.rmtree(self.home)
-
     def start(self):
         """Returns once it answers queries. After `stop`, it has the same port and data."""
-        with (self.home / "log").open("a") as log:
-            # With the test's home, a node that it restarts would be taken for one of its pool's processes.
-            env = {name: value for name, value in os.environ.items() if name != "TOPOLOGY_HOME"}
-            self._process = subprocess.Popen(self._command(), stdout=log, stderr=log, env=env, cwd=self.home)
-        wait_until(self._listening, self._complaints, patience=180)
-        self.session = wait_until(self._connect, self._complaints)
-
-    def stop(self):
-        """As a crash would."""
-        if self.session:
-            self.session.cluster.shutdown()
-        if self._process:
-            self._process.kill()
-            self._process.wait()
-
-    def restart(self):
-        self.stop()
-        self.start()
+        # With the test's home, a node that it restarts would be taken for one of its pool's processes.
+        env = {name: value for name, value in os.environ.items() if name != "TOPOLOGY_HOME"}
+        self.process = self._spawn(*self._command(), env=env, cwd=self.home)
+        self.session = wait_until(self._is_up, lambda: self.log[-5000:], patience=180)
 
     def execute(self, cql, parameters=None):
         return list(self.session.execute(cql, parameters))
@@ -115,9 +86,6 @@ class CassandraNode:
             replication = "{'class': 'SimpleStrategy', 'replication_factor': 1}"
             self.execute(f"CREATE KEYSPACE {name} WITH replication = {replication}")
         return name
-
-    def log(self):
-        return (self.home / "log").read_text()
 
     def _settings(self, seed):
         seeds = [{"seeds": f"127.0.0.1:{seed.storage_port}"}]
@@ -179,15 +147,15 @@ class CassandraNode:
             *("-cp", self._jars, "org.apache.cassandra.service.CassandraDaemon"),
         ]
 
-    def _complaints(self):
-        return "Cassandra, which logged:\n" + "\n".join(
-            re.findall(".*(?:ERROR|Exception).*", self.log())[-10:]
-        )
+    def _end(self):
+        """As a crash would."""
+        if self.session:
+            self.session.cluster.shutdown()
+        self.process.kill()
 
-    def _listening(self):
-        assert self._process.poll() is None, self._complaints()
+    def _answers(self):
         with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0 and self._connect()
 
     def _connect(self):
         profile = ExecutionProfile(RoundRobinPolicy(), request_timeout=60, row_factory=tuple_factory)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,9 @@ from topology.connect.sql.tables import TableName, quote
 
 if TYPE_CHECKING:
     from topology.connect.cassandra.client import Client
+
+TRUSTED_SECONDS = 1.0
+"""How long a table's description is relied on. A node would take a double's bytes for a new bigint."""
 
 
 class CassandraWriter:
@@ -26,13 +30,16 @@ class CassandraWriter:
         self._client = client
         self._shapes = shapes
         self._may_repeat = may_repeat
+        self._trusted_until = 0.0
         self._adopt(find_table(client, table))
 
     def write(self, runs: Sequence[Run]) -> Errors:
         """A row that has no error is confirmed."""
+        if time.monotonic() >= self._trusted_until:
+            self._read_again()
         rows, errors = fit_runs(self._table, runs, self._client.unset)
         # A user who sees dead letters adds the column, and expects no restart to be needed.
-        if errors and self._has_changed():
+        if errors and self._read_again():
             rows, errors = fit_runs(self._table, runs, self._client.unset)
         failures = self._client.write(self._statement, rows)
         if wrong := next((error for error in failures.values() if isinstance(error, BadSetting)), None):
@@ -43,7 +50,7 @@ class CassandraWriter:
         """A node refuses a bad row just as it refuses every row of a table that was dropped or altered."""
         refused = [place for place, error in failures.items() if isinstance(error, BadRecord)]
         try:
-            if not refused or not self._has_changed():
+            if not refused or not self._read_again():
                 return failures
             retry = Unavailable(f"table {self._table.name} was altered.", nothing_written=True)
         except Unavailable as outage:
@@ -66,10 +73,12 @@ class CassandraWriter:
         overtaken = [place for place in outages if place < max(written, default=0)]
         return failures | {place: Unavailable(str(outages[place])) for place in overtaken}
 
-    def _has_changed(self) -> bool:
+    def _read_again(self) -> bool:
+        """Returns whether the table has changed."""
         table = find_table(self._client, self._table.name)
         if changed := table != self._table:
             self._adopt(table)
+        self._trusted_until = time.monotonic() + TRUSTED_SECONDS
         return changed
 
     def _adopt(self, table: Table) -> None:

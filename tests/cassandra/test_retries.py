@@ -1,0 +1,40 @@
+"""Which rows are sent again when only some of a batch time out. A stand-in client picks those."""
+
+import pytest
+
+from topology import Unavailable
+from topology.connect.cassandra.fitting import Run
+from topology.connect.cassandra.writer import CassandraWriter
+from topology.connect.sql.tables import TableName
+
+TIMED_OUT, NOT_SENT = Unavailable("timed out"), Unavailable("down", nothing_written=True)
+
+
+class StandIn:
+    unset = object()
+
+    def __init__(self, failures):
+        self.write = lambda statement, rows: failures
+        self.prepare = lambda cql, keyspace: cql
+        self.query = lambda cql, *_: [("id", "int", "partition_key", 0)] if ".columns" in cql else []
+
+
+def errors_of(failures, may_repeat):
+    writer = CassandraWriter(StandIn(failures), TableName("k", "t"), [["id"]], may_repeat=may_repeat)
+    return writer.write([Run(5, {"id": [7] * 5})])
+
+
+@pytest.mark.parametrize("outage", [TIMED_OUT, NOT_SENT])
+def test_at_least_once_the_rows_after_it_are_sent_again_too_so_that_they_still_win(outage):
+    errors = errors_of({2: outage}, may_repeat=True)
+    assert sorted(errors) == [2, 3, 4] and all(isinstance(it, Unavailable) for it in errors.values())
+
+
+def test_at_most_once_only_rows_that_nothing_has_overtaken_are_sent_again():
+    errors = errors_of({0: NOT_SENT, 2: TIMED_OUT, 3: NOT_SENT, 4: NOT_SENT}, may_repeat=False)
+    assert {at: error.nothing_written for at, error in errors.items()} == {
+        0: False,
+        2: False,
+        3: True,
+        4: True,
+    }
