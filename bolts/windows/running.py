@@ -45,8 +45,7 @@ class Running(Aggregating):
         keys = [rows.column(field) for field in self.key]
         values = values_for(self.aggregates.values(), rows)
         arrivals = Arrivals(keys, np.zeros(len(rows), np.int64), values)
-        errors = self._fold.admit(arrivals, self._add if self._may_refuse else self._waiting.append, {})
-        return errors
+        return self._fold.admit(arrivals, self._add if self._may_refuse else self._waiting.append, {})
 
     def flush(self) -> None:
         """Rows that cannot fail wait for the checkpoint, so that each key is worked on and emitted once."""
