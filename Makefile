@@ -8,7 +8,7 @@ demo: .venv/installed
 	@$(BIN)/python examples/demo.py $${KAFKA:+--kafka "$$KAFKA"} $${VERTICA:+--vertica "$$VERTICA"}
 
 test: lint servers
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
