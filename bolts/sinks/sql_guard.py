@@ -77,7 +77,9 @@ class FencedGuard:
             raise Unavailable("the job has started afresh without this worker.", nothing_written=True)
         if others:
             self._tables.forget(others)
-        self._database.commit()  # On Vertica a read begins a transaction too.
+            self._database.commit()
+        else:
+            self._database.rollback()  # On Vertica a read begins a transaction too.
         return Seen(pages)
 
     def _require_no_successor(self) -> None:

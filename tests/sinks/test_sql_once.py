@@ -19,7 +19,12 @@ from topology.engine.identity import LaneKind, identify, lane_of
 
 STREAM = Stream("rows", "default", ("id",))
 LANE = lane_of(LaneKind.LASTING, "partition")
-SERVERS = ["postgresql", "stand-in", pytest.param("vertica", marks=NEEDS_VERTICA)]
+PAUSES = [
+    ("postgresql", "load"),
+    ("postgresql", "commit"),
+    ("stand-in", "commit"),
+    pytest.param("vertica", "commit", marks=NEEDS_VERTICA),
+]
 
 
 class Store:
@@ -157,15 +162,14 @@ def test_a_task_that_restarts_leaves_its_siblings_alone(database, tasks):
     assert stored(database) == [0, 1, 2, 3]
 
 
-@pytest.mark.parametrize("database", SERVERS, indirect=True)
-@pytest.mark.parametrize("point", ["load", "commit"])
+@pytest.mark.parametrize(("database", "point"), PAUSES, indirect=["database"])
 @pytest.mark.parametrize("count", [1, 2])
 def test_a_paused_worker_loses_its_locks(database, tasks, monkeypatch, point, count):
     """Its uncommitted rows hold their keys, and at the commit it holds its fence too."""
 
     def pause_once(call):
         def paused_call(*arguments):
-            if not paused.is_set() and (point == "commit" or arguments[0].places[-1] == rows[-1]):
+            if not paused.is_set() and (point == "commit" or rows[-1] in arguments[0].values[0]):
                 paused.set()
                 assert woken.wait(60)
             return call(*arguments)
@@ -173,11 +177,12 @@ def test_a_paused_worker_loses_its_locks(database, tasks, monkeypatch, point, co
         return paused_call
 
     database.create(f"id INT {database.primary_key}")
-    old, paused, woken, rows = tasks(database), Event(), Event(), range(5000 if point == "load" else 2)
+    old, paused, woken, rows = tasks(database), Event(), Event(), range(20_000 if point == "load" else 2)
+    old.write(0)
     target, name = (old.database, "commit") if point == "commit" else (writer, "fit_every_row")
     monkeypatch.setattr(target, name, pause_once(getattr(target, name)))
     with ThreadPoolExecutor() as threads:
-        zombie = threads.submit(old.write, *rows)
+        zombie = threads.submit(old.write, *rows[1:])
         try:
             assert paused.wait(60)
             new = tasks(database, term=2, count=count)

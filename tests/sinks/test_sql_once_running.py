@@ -100,6 +100,10 @@ def test_a_repeat_is_passed_on_and_not_written(stand_in):
         stand_in.drop_at("after commit")
         sim.run()
         assert stand_in.connections == 2
+        assert [it.split()[1] for it in stand_in.statements if "COPY" in it][-2:] == [
+            '"public"."topology_seen"',
+            '"public"."topology_fences"',
+        ]
         assert sim.emitted("sink") == stand_in.rows("t") == numbered(5)
 
 
