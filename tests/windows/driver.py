@@ -49,7 +49,7 @@ class Driver:
         errors = self.bolt.process(Rows(self.streams[source], columns), lane)
         self.letters += [(rows[at], errors[at]) for at in sorted(errors)]
         self.heard[lane] = self.clock
-        getattr(self.bolt, "flush", int)()
+        self.bolt.flush()
         return self.advance()
 
     def wait(self, seconds, step=0.25):
