@@ -57,15 +57,10 @@ def main():
         # With the default queue, the broker would drop what paho is too slow for.
         with Mosquitto(f"max_queued_messages {MQTT_RECORDS * 2}") as broker:
             rounds.append((paho_rate(broker, payloads), rule_rate(broker, payloads)))
+    paho, ours = zip(*rounds, strict=True)
+    ratios = [mine / theirs for theirs, mine in rounds]
     show(
-        f"MQTT 5 at QoS 1: {MQTT_RECORDS:,} messages. Median (range) of {ROUNDS} rounds.",
-        ["", "messages/s", "times paho"],
-        [
-            [
-                name,
-                spread([it[at] for it in rounds], ",.0f"),
-                spread([it[at] / it[0] for it in rounds], ".2f"),
-            ]
-            for at, name in enumerate(["paho, counting", "Topology, journal to a filter rule"])
-        ],
+        f"A filter on {MQTT_RECORDS:,} messages over MQTT 5 at QoS 1. Median (range) of {ROUNDS} rounds.",
+        ["messages/s", "paho alone, counting", "times paho"],
+        [[spread(ours, ",.0f"), spread(paho, ",.0f"), spread(ratios, ".2f")]],
     )

@@ -80,7 +80,10 @@ class StatefulRule(Rule, Operator):
 
     def prepare(self, context: Context) -> None:
         super().prepare(context)
-        keep_only(self.memory, [self._plan.tag])
+        if keep_only(self.memory, [self._plan.tag]):
+            context.log.warning(
+                "The rule has changed, so its open windows and remembered values are dropped."
+            )
         self._runner = Runner(
             self._plan, self.memory, Shelves(self.memory), Clocks(context.time, context.clock)
         )

@@ -127,7 +127,8 @@ def test_analytic_functions(dice, duck, messages):
 )
 def test_windows(dice, duck, messages, window, spans):
     number, where, keys = written(dice, "N", 2), written(dice, "C", 1), dice.choice(["", "s,"])
-    ours = ", ".join(f"{name}({number})" for name in AGGREGATES)
+    # Times 1.0, since DuckDB's average of whole numbers is not whole.
+    ours = ", ".join(f"{name}(({number}) * 1.0)" for name in AGGREGATES)
     theirs = ", ".join(f"{name}(({number})::DOUBLE)" for name in AGGREGATES.values())
     found = rows(
         f"SELECT {keys} {ours}, percentile_disc({number}, 0.3), percentile_cont({number}, 0.3) FROM demo "

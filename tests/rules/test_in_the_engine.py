@@ -17,6 +17,7 @@ from tests.support.components import chain
 from tests.support.simulated_chaos import FaultyStore, Outside
 from tests.support.stateful_chaos import PARTITIONS, Partitions, StatefulRun
 from topology import Bolt, Config, GraphError, Operator, TopologyBuilder
+from topology.store.database import SqliteDatabase
 from topology.testing import Simulation, run_bolt
 
 COUNT = 20 * PARTITIONS
@@ -99,6 +100,18 @@ def test_an_event_time_window_waits_for_a_later_event():
         live.send({"ts": 30_000, "v": 0})
         sim.advance(1)
         assert sim.emitted("bolt0") == [({"avg": 1},), ({"avg": 100},)]
+
+
+def test_a_job_resumes_its_state_unless_its_sql_has_changed(caplog):
+    live, found = Live(), []
+    with closing(SqliteDatabase(None)) as store:
+        for sql in ("acc_sum(v) AS n", "acc_sum(v) AS n", "acc_max(-v) AS n"):
+            with Simulation(chain(live, Rule(f"SELECT {sql} FROM demo")), database=store) as sim:
+                live.send({"v": len(found) + 1})
+                sim.advance(1)
+                found.append(sim.emitted("bolt0")[-1][0]["n"])
+    assert found == [1, 3, -3]
+    assert caplog.text.count("The rule has changed") == 1
 
 
 def test_a_sink_takes_the_rows(tmp_path):

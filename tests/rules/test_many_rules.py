@@ -8,30 +8,12 @@ from bolts.rules.wiring import COMPONENTS, GATE, RESULTS, STATEFUL, STATELESS, a
 from tests.rules.live import Live
 from tests.rules.trying import STREAM
 from topology import TopologyBuilder
-from topology.engine.messages import Reconfigure
 from topology.testing import Simulation
 
 ALL = RuleSpec("all", "SELECT v FROM demo")
 HIGH = RuleSpec("high", "SELECT v FROM demo WHERE v > 1")
 TOTAL = RuleSpec("total", "SELECT acc_sum(v) AS v FROM demo")
 PAIRS = RuleSpec("pairs", "SELECT v FROM demo GROUP BY CountWindow(2)")
-
-
-class Reconfigured(Simulation):
-    """A worker that restarts is told the latest settings again."""
-
-    told = ()
-
-    def reconfigure(self, *message):
-        self.told = (*self.told, Reconfigure(*message))
-        for worker in self._workers:
-            worker.tell_all(self.told[-1])
-
-    def _new_worker(self, index):
-        worker = super()._new_worker(index)
-        for message in self.told:
-            worker.tell_all(message)
-        return worker
 
 
 class Service:
@@ -41,7 +23,7 @@ class Service:
         builder, self.source, self.version = TopologyBuilder("test"), Live(), 0
         builder.set_spout("source", self.source)
         add_rules(builder, "source", RuleSettings(STREAM, []))
-        self.sim = Reconfigured(builder.create_topology())
+        self.sim = Simulation(builder.create_topology())
 
     def set(self, *rules, stream=STREAM):
         self.version += 1

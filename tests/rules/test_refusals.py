@@ -77,6 +77,7 @@ def refusal(sql, stream=TYPED, **options):
         ("SELECT * FROM demo GROUP BY TumblingWindow(^s, 1)", "ms, ss, mi, hh, dd"),
         ("SELECT * FROM demo GROUP BY TumblingWindow(ss, ^0)", "a whole number from 1"),
         ("SELECT * FROM demo GROUP BY HoppingWindow(ss, 1, ^2)", "would skip rows"),
+        ("SELECT * FROM demo GROUP BY HoppingWindow(ms, 86400000, ^1)", "more than 10,000 windows"),
         ("SELECT * FROM demo LIMIT ^0", "LIMIT takes"),
     ],
 )

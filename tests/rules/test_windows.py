@@ -129,6 +129,10 @@ def test_a_window_with_no_aggregates_gives_its_rows():
     assert results(sql, messages) == [[{"v": 1, "before": 3}, {"v": 2}, {"v": 3, "w": 1, "before": 2}]]
 
 
+def test_a_null_that_was_sent_stays_in_a_windows_row():
+    assert rows("SELECT v FROM demo GROUP BY CountWindow(2)", [{"v": N}, {}]) == [{"v": N}, {}]
+
+
 def test_an_aggregates_alias_may_be_its_columns_name():
     sql = "SELECT max(v) AS v, min(v) AS low FROM demo WHERE v > 1 GROUP BY CountWindow(3) HAVING v > 2"
     assert rows(sql, [{"v": 1}, {"v": 2}, {"v": 3}]) == [{"v": 3, "low": 2}]

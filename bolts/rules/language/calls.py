@@ -40,6 +40,10 @@ class CallTranslator(Translator):
     def read(self, input: Input) -> ast.expr:
         raise NotImplementedError
 
+    def has(self, column: str) -> ast.expr:
+        """Whether the message has that key, if only with null."""
+        raise NotImplementedError
+
     def analytic(self, call: Call) -> Term:
         raise NotImplementedError
 

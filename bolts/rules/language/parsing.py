@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from functools import cache
+from threading import Lock
 from typing import Any
 
 from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
@@ -16,6 +17,8 @@ from bolts.rules.language.syntax import CreateStream, Describe, Drop, Select, Sh
 
 MAX_LENGTH = 65_536
 
+_BUILDING = Lock()
+"""Building the parser takes a quarter of a second, and a worker's tasks all want it at once."""
 _NOUNS = {"NAME": "a name", "NUMBER": "a value", "COMPARE": "an operator", "$END": "the end"}
 _OPERATORS = {"EQUAL", "LPAR", "OR", "AND", "NOT", "LIKE", "BETWEEN", "IN", "IS", "FILTER", "OVER"}
 _UNSUPPORTED = {
@@ -59,7 +62,9 @@ def _parse(sql: str, start: str) -> Any:
         raise SqlError(f"The statement has {len(sql):,} characters, and the limit is {MAX_LENGTH:,}.")
     try:
         sql.encode()
-        return _parser().parse(sql, start)
+        with _BUILDING:
+            parser = _parser()
+        return parser.parse(sql, start)
     except UnicodeEncodeError as error:
         raise SqlError("this is half of a surrogate pair, and no character.", error.start, True) from None
     except UnexpectedCharacters as error:

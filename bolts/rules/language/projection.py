@@ -23,10 +23,6 @@ if (VALUE := CODE) is not None:
 else:
     OTHERWISE
 """
-_PUT_SENT_NULL = """
-if COLUMN in RECORD:
-    row[KEY] = None
-"""
 _KEEP_EACH = """
 for row in ROWS:
     keep(KEPT)
@@ -101,10 +97,8 @@ class Projection:
             return statements("row[KEY] = CODE", KEY=key, CODE=code)
         otherwise = statements("row.pop(KEY, None)", KEY=key) if self._stars else []
         column = node if isinstance(node, Name) and not names.alias(node) else names.qualified(node)
-        # A group would have to keep its whole first row to tell a null from a missing column.
-        if column and isinstance(self._scope, RowScope):
-            record, name = self._scope.read(Input(Origin.RECORD)), self._program.value(column.name)
-            otherwise += statements(_PUT_SENT_NULL, COLUMN=name, RECORD=record, KEY=key)
+        if column:
+            otherwise += statements("if SENT: row[KEY] = None", SENT=self._scope.has(column.name), KEY=key)
         return statements(_PUT, VALUE=self._program.variable(), CODE=code, KEY=key, OTHERWISE=otherwise)
 
     def _unnest(self, call: Call, key: ast.expr) -> None:

@@ -47,6 +47,10 @@ class RowScope(CallTranslator):
         record = self.program.input(Input(Origin.RECORD))
         return expression("RECORD.get(NAME)", RECORD=record, NAME=self.program.value(input.name))
 
+    def has(self, column: str) -> ast.expr:
+        record = self.program.input(Input(Origin.RECORD))
+        return expression("NAME in RECORD", NAME=self.program.value(column), RECORD=record)
+
     def name(self, name: Name) -> Term:
         """In `max(t) AS t ... WHERE t > 0`, the column is meant."""
         aliased = self.names.alias(name)
@@ -119,6 +123,9 @@ class GroupScope(CallTranslator):
         if input.origin is Origin.NOW:
             return self.program.input(input)
         return self._carry(input, self.rows.read(input))
+
+    def has(self, column: str) -> ast.expr:
+        return self._carry(column, self.rows.has(column))
 
     def analytic(self, call: Call) -> Term:
         term = self.rows.analytic(call)

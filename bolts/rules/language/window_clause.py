@@ -8,6 +8,8 @@ from bolts.rules.language.syntax import Call, Literal, Name, Node
 from bolts.windows.shapes import CountWindow, Hopping, Session, Shape, Sliding, Tumbling
 from topology.api.errors import suggest
 
+MAX_HOPS = 10_000
+
 _MILLISECONDS = {"ms": 1, "ss": 1000, "mi": 60_000, "hh": 3_600_000, "dd": 86_400_000}
 _LONGEST = 3660 * _MILLISECONDS["dd"]
 _NAMES = ("TumblingWindow", "HoppingWindow", "SlidingWindow", "SessionWindow", "CountWindow")
@@ -46,7 +48,9 @@ def shape_of(window: Call, is_event_time: bool) -> Shape:
         case "tumblingwindow":
             return Tumbling(first, empty=not is_event_time)
         case "hoppingwindow":
-            _with_short_step(window, counts)
+            size, hop = _with_short_step(window, counts)
+            if size > MAX_HOPS * hop:
+                raise SqlError(f"each row would be in more than {MAX_HOPS:,} windows.", lengths[1].at)
             return Hopping(first, second[0], empty=not is_event_time)
         case "slidingwindow":
             return Sliding(first, delay=sum(second))

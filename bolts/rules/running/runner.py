@@ -42,9 +42,10 @@ class Runner:
         return self._windowing.fire(ended=sources.ended)
 
 
-def keep_only(memory: Memory, tags: Collection[str]) -> None:
-    """Drops the state of all other rules. Each key is (..., its rule's tag or "tag/part", slot)."""
+def keep_only(memory: Memory, tags: Collection[str]) -> bool:
+    """Drops other rules' state, and says if there was any. Each key is (..., "tag" or "tag/part", slot)."""
     stale = [key for key in memory.entries if key[-2].partition("/")[0] not in tags]
     for key in stale:
         del memory.entries[key]
     memory.changed(stale)
+    return bool(stale)
