@@ -15,7 +15,7 @@ from tests.support.cassandra import CassandraNode
 from topology import TopologyBuilder
 
 ROWS = 20_000
-ROUNDS = 5
+ROUNDS = 3
 COLUMNS = "id bigint PRIMARY KEY, sensor text, at timestamp, humidity double, room text"
 # As Cassandra is shipped. The tests' node trades speed for a quick start and a sync per write.
 JVM = ("-Xms1g", "-Xmx1g", "-XX:+UseParallelGC")
