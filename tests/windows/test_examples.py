@@ -19,4 +19,4 @@ def test_the_rooms_example_reports_every_reading(capsys):
     runpy.run_path(str(ROOT / "examples/rooms.py"), run_name="__main__")
     report = capsys.readouterr().out
     counts = list(map(int, re.findall(r"of (\d+)", report)))
-    assert (len(counts), sum(counts) + report.count("too late")) == (6, 351)
+    assert (len(counts), sum(counts), report.count("too late")) == (6, 350, 1)

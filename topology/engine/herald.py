@@ -25,6 +25,7 @@ class Herald:
         audience = topology.remembering.audience[topology.tasks[task].name]
         self._audience = sorted(id for name in audience for id in topology.task_ids[name])
         self._ending = Ending.OPEN
+        self._lanes_told = 0
         self._outlook_at = self._news_at = -inf
 
     def repeat(self) -> None:
@@ -33,7 +34,9 @@ class Herald:
 
     def step(self, lanes: Callable[[], Lanes], ending: Ending) -> float:
         now, frontier = self._host.clock(), self._frontier
-        if now >= self._outlook_at or ending is not self._ending:
+        # A new lane's tuples must not be released before it is known to be open.
+        if now >= self._outlook_at or ending is not self._ending or len(frontier.finished) > self._lanes_told:
+            self._lanes_told = len(frontier.finished)
             delays = {} if ending is Ending.EXHAUSTED else lanes()
             if delays is not None:
                 delays = dict.fromkeys(frontier.unfinished_lanes, 0.0) | delays
