@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 from topology.api.config import Config
 from topology.api.errors import GraphError, suggest
+from topology.api.measures import Tallies
 from topology.api.reports import DeadLetter
 from topology.api.tuples import Stream
 
@@ -116,6 +117,11 @@ class Context:
     """JSON data for a service's status, with no secrets. Replace a value; never change it in place."""
     gauges: dict[str, float] = field(default_factory=dict)
     """Numbers for `status` to show, such as "lag". They are summed over the component's tasks."""
+    tallies: Tallies = field(default_factory=Tallies, repr=False)
+
+    def count(self, name: str, amount: float = 1) -> None:
+        """Adds to a counter of the component's own, which the dashboard and /metrics show."""
+        self.tallies.add(name, amount)
 
     def tasks(self, component: str) -> list[int]:
         if component not in self.task_ids:

@@ -3,7 +3,9 @@
 from enum import StrEnum
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
+
+from topology.api.measures import Measures
 
 
 class Mode(StrEnum):
@@ -53,6 +55,11 @@ class TaskReport(Struct, kw_only=True):
     pending: int
     """Trees that this task began, and that are unfinished or wait for a replay."""
     queued: int
+    held: int = 0
+    """Tuples that a bolt has taken and not finished: an open batch, or those that await its own ack."""
+    measures: Measures = field(default_factory=Measures)
+    shared_thread: int | None = None
+    """The first task of the thread that this one shares with other quick ones."""
     gauges: dict[str, float]
     details: dict[str, Any] = {}
     settings_version: int = 0

@@ -18,9 +18,10 @@ from topology.engine.host import Host
 from topology.engine.inbox import Inbox
 from topology.engine.lineage import pass_on
 from topology.engine.messages import Credit, Data, End, Ending, Finished, Flush, Message, Outlook, TasksLost
+from topology.engine.pace import Pace
 from topology.engine.quarantine import Quarantine
 from topology.engine.screen import Screen
-from topology.engine.table import Parcel, Table, ints
+from topology.engine.table import Parcel
 from topology.engine.task import TURN_ROWS, TURN_SECONDS, Task
 from topology.engine.upstream import Upstream
 
@@ -47,12 +48,12 @@ class BoltTask(Task[Bolt]):
             self._at_most_once,
             self.context.config.message_timeout,
             self.node.name in host.topology.remembering.keepers,
+            self.node.name in host.topology.remembering.stateful,
             self._screen,
         )
         self._make_executor()
         self._link(self._executor)
-        self._turn_rows = 1
-        self._fan_out = 1.0
+        self._pace = Pace()
         self._flush_wanted = False
         self._owes_last_tick = True
         self._stalled_since: float | None = None
@@ -160,7 +161,7 @@ class BoltTask(Task[Bolt]):
         return self._outbox.room()
 
     def _limit(self) -> int:
-        return max(min(self._turn_rows, int(self._room() / self._fan_out)), 1)
+        return self._pace.limit(self._room())
 
     def _is_flushing(self) -> bool:
         return self._flush_wanted or self._mode is Mode.DRAINING or self._is_exhausted
@@ -171,16 +172,21 @@ class BoltTask(Task[Bolt]):
     def _queued(self) -> int:
         return self._inbox.rows
 
+    def _taken(self) -> int:
+        return self._executor.held
+
     def _execute(self, flushing: bool) -> None:
         began = self._host.clock()
         outcome = self._run(self._limit(), flushing)
         self._quarantine.leave()  # Not after an exception, such as SystemExit, which ends the process.
         if outcome.executed:
+            seconds = self._host.clock() - began
+            self._record.meter.latency.add(
+                seconds / self._executor.rounds(outcome.executed), outcome.executed
+            )
+            emitted = sum(len(table) for table, _ in outcome.emits)
             allowed = max(self._turn_seconds, self.component.turn_seconds)
-            fitting = outcome.executed * allowed / max(self._host.clock() - began, 1e-6)
-            # Halved at most, since one slow turn may only have waited for another thread.
-            self._turn_rows = max(min(int(fitting), self._turn_rows * 4, TURN_ROWS), self._turn_rows // 2, 1)
-            self._fan_out = (sum(len(table) for table, _ in outcome.emits) + 0.25) / outcome.executed
+            self._pace.note(outcome.executed, emitted, seconds, allowed)
         self._apply(outcome)
         self._give_credit()
 
@@ -192,21 +198,26 @@ class BoltTask(Task[Bolt]):
             self._host.send(sender, Credit(self.context.task_id, end))
 
     def _tick(self) -> bool:
-        """Says whether it met no outage. What it emitted before an exception counts: no replay would."""
+        """Says whether it met no outage."""
 
         def tick() -> None:
             try:
-                self._executor.calls.once(self.component.tick)
+                self._call_tick()
             except HALTS:
                 raise
             except Exception as error:
                 if self._is_exhausted:
                     raise BadSetting(f"its last tick failed: {reason_for(error)}") from error
                 self._record.erred("tick", error)
-            finally:
-                self._apply(self._executor.drain())
 
         return self._outages.attempt("tick", tick)
+
+    def _call_tick(self) -> None:
+        """What it emitted before an exception counts: no replay would."""
+        try:
+            self._executor.calls.once(self.component.tick)
+        finally:
+            self._apply(self._executor.drain())
 
     def _apply(self, outcome: Outcome) -> None:
         outage = outcome.outage
@@ -246,10 +257,8 @@ class BoltTask(Task[Bolt]):
         return isinstance(error, OUTAGES) and (not self._at_most_once or had_no_effect(error))
 
     def _put_back(self, failures: Sequence[Failed]) -> None:
-        for tup, root, edge, _, identity in reversed(failures):
-            stream = self._host.topology.nodes[tup._source].streams[tup._stream]
-            table = Table(stream, [[value] for value in tup], nested=True, row_bytes=1, identities=identity)
-            self._inbox.put_back(Parcel(table, ints([root]), np.array([edge], np.uint64)))
+        for failed in reversed(failures):
+            self._inbox.put_back(failed.parcel(self._host.topology))
 
     def _make_queues(self) -> None:
         """Tuples arrive in one queue and are executed from another, but only an ordered task has two."""

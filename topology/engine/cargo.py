@@ -42,6 +42,8 @@ class Messages:
     """How many attempts each has used up."""
     letters: Counter[tuple[int, str]] = field(default_factory=Counter)
     """How many dead letters of the same content each message has made, in this attempt."""
+    began: float = 0.0
+    """When they were first emitted, on the task's clock."""
 
     def __len__(self) -> int:
         return len(self.serials)
@@ -53,7 +55,8 @@ class Messages:
     def take(self, rows: Selection) -> Messages:
         ids = None if self.ids is None else select_ids(self.ids, rows)
         table = self.table.take(rows)
-        return Messages(self.sender, table, ids, self.serials[rows], self.failures[rows], self.letters)
+        serials, failures = self.serials[rows], self.failures[rows]
+        return Messages(self.sender, table, ids, serials, failures, self.letters, self.began)
 
 
 @dataclass(slots=True)

@@ -60,6 +60,7 @@ class Origin:
         self._serial = int(random.integers(1 << 62))
         self._unburied: list[tuple[DeadLetter, int, int]] = []
         self._compactable = False
+        self._is_spout = not host.topology.tasks[task].inputs
         self.is_followed = bool(host.topology.remembering.audience[host.topology.tasks[task].name])
         """Whether a task below remembers tuples, so that ours need identities."""
         self.frontier = Frontier()
@@ -89,9 +90,8 @@ class Origin:
         if (table.identities is not None) != self.is_followed:
             table = replace(table, identities=self.own_identities(count) if self.is_followed else None)
         serials = self._begin(count, table.identities, table.bytes)
-        return Messages(
-            sender, table, ids, serials, np.zeros(count, np.int64) if failures is None else failures
-        )
+        failures = np.zeros(count, np.int64) if failures is None else failures
+        return Messages(sender, table, ids, serials, failures, began=self._host.clock())
 
     def open(self, messages: Messages) -> tuple[Ints, Edges]:
         return self._ledger.open(messages)
@@ -116,6 +116,8 @@ class Origin:
                 self._outbox.settle(*_shares_of(cargo, rows))
             else:
                 self._record.trees_done(len(rows))
+                if self._is_spout:
+                    self._record.meter.latency.add(self._host.clock() - cargo.began, len(rows))
                 cargo.sender.done([None] * len(rows) if cargo.ids is None else select_ids(cargo.ids, rows))
 
     def fail(self, failures: Failures) -> None:

@@ -46,11 +46,15 @@ class Outbox:
         self._routes = [
             self._route(each) for each in host.topology.subscriptions_to(host.topology.tasks[task].name)
         ]
+        self.sent = {route.subscription.subscriber: 0 for route in self._routes}
         self._flushed = True
         self._ended = False
 
     def room(self) -> int:
         return min((route.room() for route in self._routes), default=flow.MAX_ROWS)
+
+    def full_subscribers(self) -> list[str]:
+        return list({route.subscription.subscriber for route in self._routes if not route.room()})
 
     def has_backlog(self) -> bool:
         return any(window.backlog for window in self._windows.values())
@@ -89,6 +93,7 @@ class Outbox:
             if isinstance(target, Exception):
                 self._on_misrouted(route.subscription.subscriber, parcel, target)
             else:
+                self.sent[route.subscription.subscriber] += len(parents)
                 self._deliver(target, parcel, shared)
         self.settle(roots[childless], edges[childless])
 

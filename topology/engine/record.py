@@ -9,6 +9,7 @@ from topology.api.reports import Counters, DeadLetter
 from topology.api.secrets import redact
 from topology.api.tuples import Tuple
 from topology.engine.failures import reason_for, traceback_of
+from topology.engine.meter import Meter
 from topology.engine.table import Table
 
 _QUIET_SECONDS = 5.0
@@ -28,12 +29,13 @@ _REDACTOR = _Redactor()
 
 
 class TaskRecord:
-    def __init__(self, name: str, debug: bool, clock: Callable[[], float]) -> None:
+    def __init__(self, name: str, debug: bool, clock: Callable[[], float], born: float) -> None:
         self.log = logging.getLogger(name)
         self.log.addFilter(_REDACTOR)
         self.log.setLevel(logging.DEBUG if debug else logging.NOTSET)
         self.debug = debug
         self.counters = Counters()
+        self.meter = Meter(clock, born)
         self.last_error: str | None = None
         self.last_traceback: str | None = None
         self.exceptions = 0

@@ -42,6 +42,7 @@ class SpoutTask(Task[Spout]):
         self._unsent: deque[Emitted] = deque()
         self._locator = Locator(self.component, self.node.name, self._origin, self._herald.names, host.clock)
         self._has_caught_up = False
+        self._was_at_limit = False
         if self._origin.is_followed:
             self._acks.on_handed_back = self._locator.handed_back.add
         self._link(self)
@@ -109,7 +110,7 @@ class SpoutTask(Task[Spout]):
             self._outages.attempt("tick", self.component.tick)
         due = min(due, self._poll(), self._send(), self._locator.handed_back.step(self.exhausted))
         # At the limit with nothing queued, it is a bolt that holds the messages.
-        is_at_limit = self._is_at_limit() or self._acks.hook("is_at_limit")()
+        self._was_at_limit = is_at_limit = self._is_at_limit() or self._acks.hook("is_at_limit")()
         if not self._active or self._finished or (is_at_limit and not self._outbox.has_backlog()):
             self._outbox.flush()
         if self._finished and not self._origin.pending:
@@ -130,6 +131,9 @@ class SpoutTask(Task[Spout]):
 
     def _is_at_limit(self) -> bool:
         return self._origin.pending >= (self.context.config.max_pending or inf) or self._origin.is_full()
+
+    def _awaits_trees(self) -> bool:
+        return self._was_at_limit
 
     def _poll(self) -> float:
         if not self._active or self._mode is not Mode.ACTIVE or self.exhausted:

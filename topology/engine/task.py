@@ -1,12 +1,12 @@
 """What spout tasks and bolt tasks share.
 
-A task is a state machine. Its driver hands it messages with `receive`, and calls `step` after
-each lot of them and at the time that the last `step` returned. All calls come from one thread.
+A task is a state machine. Its driver calls `take_turn` with each lot of messages, and at the time that the
+last turn returned. All calls come from one thread.
 """
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from math import inf, isfinite
 from typing import Any, Generic, TypeVar
@@ -34,6 +34,7 @@ from topology.engine.messages import (
     Settle,
     TasksLost,
 )
+from topology.engine.meter import Account, Spent
 from topology.engine.origin import Origin, send_failures
 from topology.engine.outages import Outages
 from topology.engine.outbox import Outbox
@@ -63,7 +64,7 @@ class Task(ABC, Generic[C]):
         self._mode = Mode.INACTIVE
         index = topology.task_ids[node.name].index(task)
         self._record = TaskRecord(
-            f"topology.{topology.name}.{node.name}[{index}]", topology.config.debug, host.clock
+            f"topology.{topology.name}.{node.name}[{index}]", topology.config.debug, host.clock, host.time()
         )
         self._outages = Outages(host.clock, self._record.log)
         self._buffer = EmitBuffer(topology, node.name)
@@ -97,6 +98,7 @@ class Task(ABC, Generic[C]):
             wake=self._wake,
             bury=host.letters.add,
             task_ids=topology.task_ids,
+            tallies=self._record.meter.tallies,
         )
         self.receive(Revive())
 
@@ -108,6 +110,15 @@ class Task(ABC, Generic[C]):
     @property
     def tuples_handled(self) -> int:
         return self._record.counters.executed or self._record.counters.emitted
+
+    def take_turn(self, messages: Iterable[Message]) -> float:
+        self._record.meter.spend_on((Spent.BUSY,))
+        for message in messages:
+            self.receive(message)
+        due = self.step()
+        waits: list[Account] = [Spent.AT_LIMIT] if self._awaits_trees() else []
+        self._record.meter.spend_on(waits + self._outbox.full_subscribers())
+        return due
 
     def receive(self, message: Message) -> None:
         match message:
@@ -160,6 +171,8 @@ class Task(ABC, Generic[C]):
             counters=msgspec.structs.replace(self._record.counters),
             pending=self._origin.pending,
             queued=self._queued(),
+            held=self._taken(),
+            measures=self._record.meter.read(self._outbox.sent.copy()),
             gauges={
                 name: float(value) for name, value in self.context.gauges.copy().items() if isfinite(value)
             },
@@ -204,6 +217,13 @@ class Task(ABC, Generic[C]):
 
     def _queued(self) -> int:
         return 0
+
+    def _taken(self) -> int:
+        return 0
+
+    def _awaits_trees(self) -> bool:
+        """Whether it may begin no more trees until some are finished."""
+        return self._origin.is_full()
 
     def _wake(self) -> None:
         self._host.wake(self.context.task_id)

@@ -93,6 +93,8 @@ class Threads:
     def report(self) -> WorkerReport:
         report = self._worker.report()
         for task in report.tasks:
+            if len(neighbours := self._runners[task.task].lane.tasks) > 1:
+                task.shared_thread = neighbours[0]
             if (turn := self._runners[task.task].turn) and self._clock.now() - turn[0] > STUCK_SECONDS:
                 frame = sys._current_frames().get(turn[1])
                 task.stuck = frame and redact("".join(traceback.format_stack(frame)))

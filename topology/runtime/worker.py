@@ -13,11 +13,13 @@ from topology.api.components import Spout
 from topology.api.context import Journal, Positions
 from topology.api.errors import BadSetting, EmitError, GraphError
 from topology.api.graph import Topology
+from topology.api.operator import Operator
 from topology.api.reports import Fault, WorkerReport
 from topology.engine import frames
 from topology.engine.bolt_task import BoltTask
 from topology.engine.failures import reason_for, traceback_of
 from topology.engine.host import LetterBox
+from topology.engine.keeping.operator_task import OperatorTask, OrderedOperatorTask
 from topology.engine.keeping.ordered_task import OrderedTask
 from topology.engine.keeping.pages import Shelf
 from topology.engine.keeping.task import KeepingTask
@@ -121,10 +123,7 @@ class Worker:
 
     def turn(self, task: int) -> float:
         """Hands the task its mail and steps it. Returns when it is next due."""
-        machine = self.tasks[task]
-        for message in self.mailboxes[task].take_all():
-            machine.receive(message)
-        return machine.step()
+        return self.tasks[task].take_turn(self.mailboxes[task].take_all())
 
     def tell_all(self, message: Message) -> None:
         # Downstream first, so that no task hears of a change by way of another task's reaction to it.
@@ -175,6 +174,8 @@ class Worker:
 def _kind_of(topology: Topology, name: str) -> type[Task[Any]]:
     if isinstance(topology.nodes[name].component, Spout):
         return SpoutTask
+    if isinstance(topology.nodes[name].component, Operator):
+        return OrderedOperatorTask if name in topology.remembering.ordered else OperatorTask
     if name in topology.remembering.ordered:
         return OrderedTask
     return KeepingTask if name in topology.remembering.keepers else BoltTask

@@ -61,6 +61,7 @@ class Workbench:
     at_most_once: bool
     message_timeout: float | None
     is_keeper: bool
+    has_state: bool
     screen: Callable[[Sequence[Parcel]], list[Parcel]] | None
 
 
@@ -114,6 +115,15 @@ class Executor:
         """Whether it has taken tuples that it has yet to execute."""
         return False
 
+    @property
+    def held(self) -> int:
+        """How many tuples it has taken and not finished, between turns. Any thread may read it."""
+        return 0
+
+    def rounds(self, executed: int) -> int:
+        """How many calls came one after another, in a turn that executed so many tuples."""
+        return -(-executed // self.calls.least_rows)
+
     def due(self, flushing: bool) -> float:
         return -inf if self._bench.inbox.rows else inf
 
@@ -134,6 +144,9 @@ class Executor:
                 self._bench.inbox.put_back(parcel)
                 return Outcome()
         return self._conclude([self._first(executed, parcel)], self._bench.buffer.drain(), errors)
+
+    def give_back(self) -> None:
+        """Returns to the queue the tuples that it has taken and would execute next."""
 
     def drain(self) -> Outcome:
         """What the bolt did in a call with no tuple: `prepare` or `tick`."""

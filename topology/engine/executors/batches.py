@@ -6,6 +6,7 @@ from math import inf
 
 import numpy as np
 
+from topology.api.columns import Errors
 from topology.api.components import BatchBolt
 from topology.api.errors import STOPS, BadRecord
 from topology.api.tuples import DEFAULT_STREAM, Batch, Tuple
@@ -33,6 +34,13 @@ class BatchExecutor(Executor):
     def is_holding(self) -> bool:
         return bool(self._open or self._closed)
 
+    @property
+    def held(self) -> int:
+        return self._rows + sum(len(parcel) for batch in self._closed.copy() for parcel in batch)
+
+    def rounds(self, executed: int) -> int:
+        return 1
+
     def due(self, flushing: bool) -> float:
         if self._closed or self._bench.inbox.rows or (flushing and self._open):
             return -inf
@@ -42,6 +50,12 @@ class BatchExecutor(Executor):
         if not self._closed:
             self._gather(flushing)
         return self._execute(self._closed.pop()) if self._closed else Outcome()
+
+    def give_back(self) -> None:
+        for parcels in self._closed:
+            for parcel in reversed(parcels):
+                self._bench.inbox.put_back(parcel)
+        self._closed = []
 
     def _gather(self, flushing: bool) -> None:
         inbox, size = self._bench.inbox, self._bolt.batch_size
@@ -74,10 +88,10 @@ class BatchExecutor(Executor):
         except STOPS:
             raise
         except Exception as error:
-            self.undo(None)
-            self._bench.buffer.drain()
-            self._refusals, self._joints = {}, []
+            self._take_back()
             return self._recover([each() for each in untouched], count, error)
+        if self._refusals and self._bench.has_state and not self._bench.at_most_once:
+            return self._isolate([each() for each in untouched], count, self._take_back())
         emits = self._bench.buffer.drain()
         if not emits:
             self._joints = []
@@ -86,6 +100,22 @@ class BatchExecutor(Executor):
             for parcel, start in zip(parcels, starts, strict=False):
                 emits.append(Emitted(parcel.table.on(stream), np.arange(start, start + len(parcel))))
         return self._conclude([each() for each in untouched] if self._refusals else parcels, emits, {})
+
+    def _take_back(self) -> Errors:
+        """Undoes the call, and returns the tuples that it failed."""
+        self.undo(None)
+        self._bench.buffer.drain()
+        refusals, self._refusals, self._joints = self._refusals, {}, []
+        return refusals
+
+    def _isolate(self, parcels: list[Parcel], count: int, refusals: Errors) -> Outcome:
+        """What a failed tuple did to the state cannot be told from the rest, unless it is alone."""
+        if count == 1:
+            return self._conclude(parcels, [], refusals)
+        for cut in sorted({0, *refusals, *(row + 1 for row in refusals)} - {count}, reverse=True):
+            parcels, last = _split(parcels, cut)
+            self._closed.append(last)
+        return Outcome()
 
     def _recover(self, parcels: list[Parcel], count: int, error: Exception) -> Outcome:
         if self._bench.may_retry(error):

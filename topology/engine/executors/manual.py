@@ -101,6 +101,10 @@ class ManualExecutor(Executor):
 
     # What the task calls.
 
+    @property
+    def held(self) -> int:
+        return len(self._holds.tuples)
+
     def due(self, flushing: bool) -> float:
         with self._lock:
             return -inf if self._may_take() else self._holds.next_timeout() + self._stalled_seconds
