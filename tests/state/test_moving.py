@@ -2,11 +2,12 @@
 
 import pytest
 
+from bolts import Filter
 from local_cluster import LocalCluster
-from tests.state.graphs import Count, Log, keyed, states
-from tests.support.components import Collect
+from tests.state.graphs import Count, Log, Notes, branches, keyed, states
+from tests.support.components import Collect, Holder
 from tests.support.waiting import wait_until
-from topology import BadSetting, Bolt, TopologyFailed
+from topology import BadSetting, Bolt, TopologyBuilder, TopologyFailed
 from topology.store import jobs
 from topology.store.database import SqliteDatabase
 from topology.store.scope import Scope
@@ -64,6 +65,27 @@ def test_a_key_that_cannot_be_placed_is_refused_by_name_and_nothing_changes(stor
         run(store, larger)
 
     assert run(store, keyed(Log(WORDS), Total(), 2)) == before
+
+
+def test_a_new_bolt_above_does_not_make_finished_messages_count_again(store):
+    run(store, keyed(Log("aab"), Count()))
+    builder = TopologyBuilder("test")
+    builder.set_spout("log", Log("aabb"))
+    builder.set_bolt("new", Filter(lambda tup: True)).shuffle_grouping("log")
+    builder.set_bolt("count", Count()).fields_grouping("new", "key")
+
+    assert run(store, builder.create_topology()) == [{"a": 2, "b": 2}]
+
+
+def test_tuples_that_wait_for_their_turn_are_not_lost_with_the_order(store):
+    (ordered := Notes()).ordered = True
+    with Simulation(branches(Log("ab"), ordered, Holder()), database=store) as sim:
+        sim.advance(1)
+
+    with pytest.raises(TopologyFailed, match="waited for their turn"):
+        run(store, branches(Log("ab"), Notes(), Collect()))
+
+    assert run(store, branches(Log("ab"), ordered, Collect())) == [{"seen": [0, 1]}]
 
 
 def test_a_reset_that_is_taken_back_keeps_the_state(store):

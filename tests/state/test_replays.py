@@ -3,46 +3,17 @@
 import pytest
 
 from bolts import Filter
-from tests.state.graphs import Count, Log, keyed, states
+from tests.state.graphs import Count, Log, Notes, branches, fails, keyed, states
 from tests.support.components import Collect, Does, Feeder, Holder, chain
-from topology import BadRecord, Bolt, Config, Guarantee, TopologyBuilder, TopologyFailed
+from topology import BadRecord, Guarantee, TopologyFailed
 from topology.engine import frontier
 from topology.testing import Simulation
-
-
-class Notes(Bolt):
-    outputs = ["n"]
-
-    def execute(self, tup):
-        self.state.setdefault("seen", []).append(tup.n)
-        self.emit([tup.n])
 
 
 def ordered():
     notes = Notes()
     notes.ordered = True
     return notes
-
-
-def fails(times, when):
-    """Passes tuples on, but for the first `times` that `when` is true of."""
-    failures = []
-
-    def check(tup):
-        if when(tup) and len(failures) < times:
-            failures.append(tup)
-            raise RuntimeError("not this time")
-        return True
-
-    return Filter(check)
-
-
-def branches(spout, stateful, other, **config):
-    builder = TopologyBuilder("test", Config(**config))
-    builder.set_spout("log", spout)
-    builder.set_bolt("count", stateful).shuffle_grouping("log")
-    builder.set_bolt("other", other).shuffle_grouping("log")
-    return builder.create_topology()
 
 
 def test_a_failure_on_another_branch_counts_nothing_twice_whatever_the_spout():

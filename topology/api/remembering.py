@@ -55,6 +55,11 @@ class Remembering:
     def feeds_order(self, name: str) -> bool:
         return bool(self.audience[name] & self.ordered)
 
+    def is_located(self, name: str) -> bool:
+        """Whether it is a spout whose own positions will identify its messages."""
+        component = self._topology.nodes[name].component
+        return bool(self.audience[name]) and isinstance(component, Spout) and _locates(component)
+
     def origins(self, name: str) -> set[str]:
         """The components whose lanes can be in this one's output, itself among them."""
         inputs = () if name in self.keepers else self._topology.nodes[name].inputs
@@ -104,11 +109,7 @@ class Remembering:
     def _repeats(self, node: Node) -> str | None:
         component = node.component
         if isinstance(component, Spout):
-            kind = type(component)
-            if self.audience[node.name] and (kind.locate, kind.locate_many) == (
-                Spout.locate,
-                Spout.locate_many,
-            ):
+            if self.audience[node.name] and not _locates(component):
                 return "does not say where its messages are, so a restart would repeat them. Add locate(id)."
         elif component.repeats_writes:
             return "writes where a repeat cannot be recognised. Move it to a topology that is AT_LEAST_ONCE."
@@ -118,3 +119,7 @@ class Remembering:
             if component.tick_seconds and not component.skips_repeats:
                 return "has ticks and no state, so a crash would lose what it holds. Keep that in self.state."
         return None
+
+
+def _locates(spout: Spout) -> bool:
+    return (type(spout).locate, type(spout).locate_many) != (Spout.locate, Spout.locate_many)

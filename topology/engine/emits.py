@@ -47,6 +47,8 @@ class EmitBuffer:
                 self._direct.setdefault(each.stream, set()).update(topology.task_ids[each.subscriber])
         # A bolt that takes two of these streams must get their tuples in the order of the emits.
         self._interleaves = len({each.subscriber for each in subscriptions}) < len(subscriptions)
+        # So must state, where a spout's lane runs through several streams, since its numbers have to rise.
+        self._interleaves |= topology.remembering.is_located(component)
         self._open: dict[str, _Run] = {}
         self._ready: list[_Run | Emitted] = []
 

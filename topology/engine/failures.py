@@ -4,13 +4,17 @@ import traceback
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from topology.api.errors import OUTAGES, BadRecord, EmitError, TopologyError, Unavailable
+from topology.api.graph import Topology
 from topology.api.reports import DeadLetter
 from topology.api.secrets import redact
 from topology.api.tuples import Tuple
 from topology.engine.codec import SCALARS, Unsendable, copy_as_sent
 from topology.engine.identity import Identities
 from topology.engine.messages import Cause
+from topology.engine.table import Parcel, Table, ints
 
 _OUR_FOLDER = str(Path(__file__).parent.parent)
 _LONGEST_REASON = 2000
@@ -30,6 +34,12 @@ class Failed(NamedTuple):
     edge: int
     error: Exception
     identity: Identities | None = None
+
+    def parcel(self, topology: Topology) -> Parcel:
+        """To be executed again."""
+        stream = topology.nodes[self.tup._source].streams[self.tup._stream]
+        table = Table(stream, [[value] for value in self.tup], True, row_bytes=1, identities=self.identity)
+        return Parcel(table, ints([self.root]), np.array([self.edge], np.uint64))
 
 
 def as_error(reason: str | Exception | None) -> Exception:

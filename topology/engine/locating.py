@@ -31,25 +31,26 @@ class Locator:
         self._lanes: dict[str, int] = {}
 
     def admit(self, table: Table, sender: Sender, ids: Any, failures: Ints | None) -> Messages:
-        identities = self._locate(ids, len(table))
+        identities = self._locate(ids, table)
+        table = replace(table, identities=identities)
         replays = self.handed_back.recognise(table, ids)
         self._require_rising(np.delete(identities, list(replays), axis=1) if replays else identities)
         for row, first in replays.items():
             identities[:, row] = first.table.identities[:, 0]
-        messages = self._origin.admit(replace(table, identities=identities), sender, ids, failures)
+        messages = self._origin.admit(table, sender, ids, failures)
         self.handed_back.take_over(messages, replays)
         return messages
 
-    def _locate(self, ids: Sequence[Any] | None, count: int) -> Identities:
-        """For the next `count` messages that the origin admits."""
+    def _locate(self, ids: Sequence[Any] | None, table: Table) -> Identities:
+        """For the next messages that the origin admits."""
         spout, kind = self._spout, type(self._spout)
         if ids is not None and (places := kind.locate_many(spout, ids)) is not None:
             return self._from_places(places)
-        identities = self._origin.own_identities(count)
+        identities = self._origin.own_identities(len(table))
         if ids is not None and overrides(spout, Spout, "locate"):
             for row, id in enumerate(ids):
                 if id is not None and (place := kind.locate(spout, id)) is not None:
-                    identities[:, row] = self._from_place(place, int(identities[1, row]))
+                    identities[:, row] = self._from_place(place, int(identities[1, row]), table.stream.name)
         return identities
 
     def _require_rising(self, identities: Identities) -> None:
@@ -82,10 +83,10 @@ class Locator:
         lanes = np.array(list(map(self._lane, places.lanes)), np.int64)
         return identify(lanes[np.asarray(places.indexes)], places.numbers)
 
-    def _from_place(self, place: tuple[str, int] | str, serial: int) -> tuple[int, int, int]:
+    def _from_place(self, place: tuple[str, int] | str, serial: int, stream: str) -> tuple[int, int, int]:
         match place:
             case str():
-                return self._origin.named_lane, serial, digest(self._component, place)
+                return self._origin.named_lane, serial, digest(self._component, stream, place)
             case (str(name), int() | np.integer() as number):
                 return self._lane(name), int(number), digest(self._component, name, int(number))
         raise BadSetting(f'its locate returned {place!r}. It needs ("lane", number), an id as text, or None.')

@@ -62,6 +62,11 @@ class Seen:
             else:
                 self._floor_pages.append(id)
 
+    @property
+    def has_changes(self) -> bool:
+        """Apart from added keys, which come with an ack that waits for them."""
+        return self._has_pruned
+
     def has(self, identities: Identities) -> NDArray[np.bool_]:
         lanes, numbers, keys = identities
         spans, known = spans_of(identities), np.zeros(len(keys), np.bool_)

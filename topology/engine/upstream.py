@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from math import inf
 
 from topology.api.components import Spout
+from topology.api.errors import BadSetting
 from topology.api.graph import Topology
 from topology.api.tuples import Stream
 from topology.engine.identity import digest
@@ -16,6 +17,7 @@ _LONGEST_GAP = 1.0
 
 @dataclass(slots=True)
 class _Sender:
+    component: str
     salts: list[int]
     """Of the input streams that its messages come by."""
     is_source: bool
@@ -43,7 +45,7 @@ class Upstream:
             for name in remembering.origins(each.source):
                 is_source = name in remembering.keepers or isinstance(topology.nodes[name].component, Spout)
                 for task in topology.task_ids[name]:
-                    sender = self._senders.setdefault(task, _Sender([], is_source))
+                    sender = self._senders.setdefault(task, _Sender(name, [], is_source))
                     sender.salts.append(salt_of(topology.stream_of(each)))
 
     @property
@@ -72,6 +74,11 @@ class Upstream:
     def hear(self, news: Finished | Outlook, now: float) -> None:
         sender = self._senders[news.sender]
         numbers = news.numbers if isinstance(news, Finished) else news.finished
+        if any(lane in self.finished and lane not in sender.finished for lane in numbers):
+            raise BadSetting(
+                f"two tasks of {sender.component!r} located messages in the same lane, so one's would pass "
+                "for replays of the other's. Give each its own, such as by context.task_index in its name."
+            )
         sender.finished.update(numbers)
         self.finished.update(numbers)
         if isinstance(news, Outlook):
@@ -90,7 +97,7 @@ class Upstream:
                 self.finished.pop(lane, None)
             for channel in _channels(sender):
                 self._quiet.pop(channel, None)
-            self._senders[task] = _Sender(sender.salts, sender.is_source)
+            self._senders[task] = _Sender(sender.component, sender.salts, sender.is_source)
 
     def stir(self, channel: int) -> None:
         if channel in self._quiet:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from topology.api.errors import Unavailable
+from topology.api.errors import BadSetting, Unavailable
 from topology.api.reports import DeadLetter
 from topology.engine.host import Host
 from topology.engine.keeping.memory import TaskMemory
@@ -38,6 +38,11 @@ class Checkpoint:
         self.memory.earlier_notes = self.summary.notes
         self.seen = Seen(of_kind(pages, Kind.SEEN))
         self.sequencer = Sequencer(of_kind(pages, Kind.HELD), host.topology)
+        if self.sequencer.lanes and node.name not in host.topology.remembering.ordered:
+            raise BadSetting(
+                "it was stopped with tuples that waited for their turn, and is no longer ordered. "
+                "Set ordered = True, let the old graph drain, or start afresh with --reset (reset=True)."
+            )
         self.outputs = Outputs(host, task, origin, record, self.summary)
         self.outputs.resend(of_kind(pages, Kind.EMITTED))
         self.letters: list[DeadLetter] = []
@@ -52,7 +57,7 @@ class Checkpoint:
 
     @property
     def is_dirty(self) -> bool:
-        parts = (self.memory, self.sequencer, self.outputs)
+        parts = (self.memory, self.sequencer, self.outputs, self.seen)
         return self.is_awaited or any(it.has_changes for it in parts) or self.memory.note != self._saved_note
 
     def ack_after(self, roots: Ints, edges: Edges) -> None:

@@ -4,6 +4,7 @@ When the log has doubled, a sweep writes every entry once more, a few with each 
 before the sweep are then deleted.
 """
 
+import pickle
 from collections import OrderedDict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import filterfalse, takewhile
@@ -121,6 +122,15 @@ def _listed(keys: list[Any]) -> list[Any]:
 
 def _unlisted(keys: list[Any]) -> list[Any]:
     return [tuple(key) if type(key) is list else key for key in keys]
+
+
+def snapshot(key: Any, value: Any) -> bytes:
+    """For an undo. It never leaves the process."""
+    try:
+        return pickle.dumps(value)
+    except Exception:
+        _require_storable(key, value)
+        raise
 
 
 def _require_storable(key: Any, value: Any) -> None:

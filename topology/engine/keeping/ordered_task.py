@@ -12,7 +12,6 @@ from math import inf
 import numpy as np
 
 from topology.api.components import BatchBolt
-from topology.api.operator import Operator
 from topology.engine.executors.base import Outcome
 from topology.engine.failures import Failed, cause_of, letter_for
 from topology.engine.host import Host
@@ -60,7 +59,7 @@ class OrderedTask(KeepingTask):
         return min(due, self._resumes_at()) if self._arrivals.rows or self._ready_rows() else due
 
     def _work(self) -> None:
-        while self._arrivals.rows and self._ready_rows() < _READY_TURNS * self._turn_rows:
+        while self._arrivals.rows and self._ready_rows() < _READY_TURNS * self._pace.rows:
             for parcel in self._screen([self._arrivals.take(TURN_ROWS)]):
                 self._hold(parcel)
         self._give_credit()
@@ -101,11 +100,7 @@ class OrderedTask(KeepingTask):
 
     def _give_up(self, failures: Sequence[Failed]) -> None:
         """The rest of the lane waits while a tuple is tried again."""
-        most = (
-            1
-            if self._at_most_once or isinstance(self.component, Operator)
-            else self.context.config.max_attempts
-        )
+        most = self._max_attempts()
         again = []
         for failed in failures:
             assert failed.identity is not None
@@ -120,6 +115,14 @@ class OrderedTask(KeepingTask):
                 self._retry_at = self._host.clock() + back_off(self._attempts[key])
                 again.append(failed)
         self._put_back(again)
+
+    def _put_back(self, failures: Sequence[Failed]) -> None:
+        if failures:
+            self._executor.give_back()  # The rest of a batch must not overtake them.
+        super()._put_back(failures)
+
+    def _max_attempts(self) -> int:
+        return 1 if self._at_most_once else self.context.config.max_attempts
 
     def _commit_at(self) -> float:
         """Released tuples are in no page any more, so a commit waits until they have all been executed."""

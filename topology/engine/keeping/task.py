@@ -7,11 +7,9 @@ from typing import Any
 import numpy as np
 
 from topology.api.components import BatchBolt
-from topology.api.operator import Operator, Sources
 from topology.api.secrets import redact
 from topology.engine.bolt_task import BoltTask
 from topology.engine.executors.base import Outcome
-from topology.engine.executors.operators import OperatorExecutor
 from topology.engine.failures import Failed, letter_for
 from topology.engine.herald import Lanes
 from topology.engine.host import Host
@@ -19,9 +17,9 @@ from topology.engine.identity import digest
 from topology.engine.keeping.checkpoint import Checkpoint
 from topology.engine.keeping.state import State
 from topology.engine.keeping.strays import note_strays
-from topology.engine.messages import End, Ending, Message, Outlook
+from topology.engine.messages import Ending
 from topology.engine.screen import Screen
-from topology.engine.table import Parcel, ints
+from topology.engine.table import Ints, Parcel, ints
 from topology.engine.upstream import Upstream
 
 _BUSY_SECONDS = 0.05
@@ -43,12 +41,6 @@ class KeepingTask(BoltTask):
         self._state: State | None = None
         self._committed_at = -inf
         self._commit_seconds = 0.0
-        self._advance_at = -inf if isinstance(self.component, Operator) else inf
-
-    def receive(self, message: Message) -> None:
-        super().receive(message)
-        if isinstance(message, Outlook | End):
-            self._owe_advance()
 
     def step(self) -> float:
         if self._outages.has(COMMITTING) and not self._commit():
@@ -64,10 +56,12 @@ class KeepingTask(BoltTask):
         task, generation = self.context.task_id, int(self._random.integers(1 << 62))
         self._checkpoint = Checkpoint(self._host, task, self._origin, self._outbox, self._record, generation)
         self._screen.seen = self._checkpoint.seen
-        if isinstance(self.component, Operator):
-            self.component.memory = self._checkpoint.memory
-        elif self.node.name in self._host.topology.remembering.stateful:
-            self._state = State(self._checkpoint.memory, self._executor.calls, not self._at_most_once)
+        self._hand_over_memory()
+
+    def _hand_over_memory(self) -> None:
+        if self._bench.has_state:
+            memory, calls = self._checkpoint.memory, self._executor.calls
+            self._state = State(memory, calls, vars(self.component), may_redo=not self._at_most_once)
             self._executor.undo = self._state.undo
             vars(self.component)["state"] = self._state
 
@@ -77,30 +71,26 @@ class KeepingTask(BoltTask):
         except Exception:
             self._executor.undo(None)
             raise
-        self._owe_advance()
+
+    def _call_tick(self) -> None:
+        if self._state is None:
+            super()._call_tick()
+        else:
+            self._call(self.component.tick)  # The next tick can do it again, from the same state.
 
     def _turn(self) -> float:
         memory = self._checkpoint.memory
         memory.expire(self._host.time())
         due = super()._turn()
+        if self._is_exhausted:  # Floors outlast a change of the graph above, and keys do not.
+            self._checkpoint.seen.finish(self._upstream.finished, self._host.clock())
         if self._commit_at() <= self._host.clock():
             return -inf if self._commit() else self._outages.retry_at(COMMITTING)
-        if self._advance_at == -inf or not self._is_exhausted:
-            due = min(due, max(self._advance_at, self._resumes_at()))
         if memory.next_expiry is not None and not self._is_exhausted:
             due = min(due, self._host.clock() + max(memory.next_expiry - memory.now, _LAZY_SECONDS))
         return min(due, self._commit_at())
 
-    def _work(self) -> None:
-        super()._work()
-        if isinstance(self._executor, OperatorExecutor) and self._advance_at <= self._host.clock():
-            ended = self._is_exhausted and self._upstream.ending is Ending.EXHAUSTED
-            wait = self._executor.advance(Sources(self._upstream.quiet(self._held()), ended))
-            self._apply(self._executor.drain())
-            self._advance_at = inf if wait is None else self._host.clock() + wait if wait > 0 else -inf
-
     def _run(self, limit: int, flushing: bool) -> Outcome:
-        self._owe_advance()
         if isinstance(self.component, BatchBolt) or not self._bench.screen:
             return super()._run(limit, flushing)
         for parcel in self._screen([self._inbox.take(limit)]):
@@ -111,17 +101,16 @@ class KeepingTask(BoltTask):
     def _pass_on(self, outcome: Outcome) -> None:
         checkpoint = self._checkpoint
         self._note_inputs(outcome)
-        if self._state is not None:
-            if created := self._state.end_turn():
-                note_strays(checkpoint.summary, created, outcome.inputs, self.node)
-        elif isinstance(self._executor, OperatorExecutor):
-            self._bury(self._executor.rejected, 1)
-            self._executor.rejected.clear()
+        if self._state is not None and (created := self._state.end_turn()):
+            note_strays(checkpoint.summary, created, outcome.inputs, self.node)
         for table, tags in outcome.emits:
-            lanes = np.zeros(len(tags), np.int64)
-            if outcome.identities is not None and len(outcome.roots) and not self._emits_on_its_own:
-                lanes += outcome.identities[0].take(tags, mode="clip")
-            checkpoint.outputs.stage(table, lanes)
+            checkpoint.outputs.stage(table, self._input_lanes(outcome, tags))
+
+    def _input_lanes(self, outcome: Outcome, tags: Ints) -> Ints:
+        if outcome.identities is None or not len(outcome.roots):
+            return np.zeros(len(tags), np.int64)
+        lanes: Ints = outcome.identities[0].take(tags, mode="clip")
+        return lanes
 
     def _note_inputs(self, outcome: Outcome) -> None:
         if outcome.identities is not None:
@@ -161,15 +150,16 @@ class KeepingTask(BoltTask):
     def _commit(self) -> bool:
         began = self._host.clock()
         if not self._outages.has(COMMITTING):
-            if isinstance(self.component, Operator):
-                self._executor.calls.once(self.component.flush)
-                self._apply(self._executor.drain())
+            self._before_commit()
             self._checkpoint.seen.finish(self._upstream.finished, began)
         if not self._outages.attempt(COMMITTING, self._checkpoint.commit):
             return False
         self._committed_at = self._host.clock()
         self._commit_seconds = self._committed_at - began
         return True
+
+    def _before_commit(self) -> None:
+        pass
 
     def _is_blocked_by_emits(self) -> bool:
         return bool(self._checkpoint.outputs.staged_rows) and not self._room()
@@ -178,26 +168,19 @@ class KeepingTask(BoltTask):
         return max(super()._room() - self._checkpoint.outputs.staged_rows, 0)
 
     def _limit(self) -> int:
-        return self._turn_rows if self._emits_on_its_own else super()._limit()
-
-    def _owe_advance(self) -> None:
-        if isinstance(self.component, Operator):
-            self._advance_at = -inf
+        may_not_redo = self._at_most_once and self._state is not None and self._state.has_aliases
+        return 1 if may_not_redo else super()._limit()
 
     def _held(self) -> dict[int, int]:
         """The channels of the tuples that it has acked and not executed, with their lanes."""
         return {}
 
     @property
-    def _emits_on_its_own(self) -> bool:
-        return isinstance(self.component, Operator)
-
-    @property
     def _is_exhausted(self) -> bool:
         return self._inbox.exhausted and self._upstream.ending is not Ending.OPEN
 
     def _is_spent(self) -> bool:
-        return super()._is_spent() and self._advance_at > -inf and not self._checkpoint.is_dirty
+        return super()._is_spent() and not self._checkpoint.is_dirty
 
     def _ending(self) -> Ending:
         return self._upstream.ending if self.ended else Ending.OPEN
@@ -209,9 +192,10 @@ class KeepingTask(BoltTask):
         delays = dict.fromkeys(self._held().values(), inf) | open_above
         if self._outages.reason or self._upstream.ending is Ending.EXHAUSTED:
             delays = dict.fromkeys([0, *delays], inf)
-        inputs = {} if self._emits_on_its_own else dict(delays)
-        if self._emits_on_its_own or self.component.tick_seconds:
-            inputs[0] = max(delays.values(), default=0.0)
-        outputs = self._checkpoint.outputs
+        inputs, outputs = self._emitting_lanes(delays), self._checkpoint.outputs
         lanes = outputs.lanes_after(ints(list(inputs))).tolist()
         return dict.fromkeys(outputs.staged_lanes, inf) | dict(zip(lanes, inputs.values(), strict=True))
+
+    def _emitting_lanes(self, delays: dict[int, float]) -> dict[int, float]:
+        """The input lanes that its emits can follow. 0 stands for none, as in a tick."""
+        return delays | {0: max(delays.values(), default=0.0)} if self.component.tick_seconds else delays

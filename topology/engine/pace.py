@@ -1,0 +1,20 @@
+"""How many tuples a bolt takes in one turn."""
+
+from topology.engine.task import TURN_ROWS
+
+
+class Pace:
+    def __init__(self) -> None:
+        self.rows = 1
+        """As many as fit in a turn's time."""
+        self._fan_out = 1.0
+
+    def limit(self, room: int) -> int:
+        """Also no more than will fill that much room below."""
+        return max(min(self.rows, int(room / self._fan_out)), 1)
+
+    def note(self, executed: int, emitted: int, seconds: float, allowed_seconds: float) -> None:
+        fitting = int(executed * allowed_seconds / max(seconds, 1e-6))
+        # Halved at most, since one slow turn may only have waited for another thread.
+        self.rows = max(min(fitting, self.rows * 4, TURN_ROWS), self.rows // 2, 1)
+        self._fan_out = (emitted + 0.25) / executed
