@@ -4,11 +4,16 @@ import logging
 import os
 import sys
 from collections.abc import Callable
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from cluster.cli import fleets
+from cluster.cli.fleets import Engine
 from topology.api.errors import BadSetting
+
+if TYPE_CHECKING:
+    from cluster.pool.fleet import Fleet
 
 Slots = Annotated[int, typer.Option("--workers", "--slots", min=0, help="Worker slots on this host.")]
 State = Annotated[str | None, typer.Option(help="A postgresql:// URL, which several hosts need.")]
@@ -24,13 +29,28 @@ def pool(
         str, typer.Option(help="The address to listen on. Beyond loopback it uses TLS.")
     ] = "127.0.0.1",
     state: State = None,
+    on: fleets.On = Engine.PROCESSES,
+    variables: fleets.Variables = None,
+    image: fleets.Image = None,
+    memory: fleets.Memory = None,
+    cpus: fleets.Cpus = None,
+    volumes: fleets.Volumes = None,
 ) -> None:
     """Run a coordinator and worker slots, until Ctrl-C."""
-    run_pool(slots, host, port, state)
+    _prepare()
+    if on is not Engine.DOCKER and (image or memory or cpus or volumes):
+        raise BadSetting("--image, --memory, --cpus and --volume need --on docker.")
+    names = fleets.passed_on(variables or [], state)
+    if on is Engine.DOCKER:
+        run_pool(fleets.on_docker(slots, names, image, memory, cpus, volumes or []), host, port, state)
+    elif on is Engine.RAY:
+        run_pool(fleets.on_ray(slots, names, host, state), host, port, state)
+    else:
+        run_pool(fleets.on_processes(slots), host, port, state)
 
 
 def run_pool(
-    slots: int,
+    fleet: "Fleet",
     host: str,
     port: int | None,
     state: str | None,
@@ -40,7 +60,7 @@ def run_pool(
     _prepare()
     from cluster.web.serve import serve
 
-    serve(slots, "127.0.0.1" if host == "localhost" else host, port, state, on_listening)
+    serve(fleet, "127.0.0.1" if host == "localhost" else host, port, state, on_listening)
 
 
 def worker(

@@ -10,7 +10,7 @@ from typing import Annotated
 import msgspec
 import typer
 
-from cluster.cli import serving
+from cluster.cli import fleets, serving
 from cluster.cli.options import Reset
 from cluster.cli.tables import printable
 from cluster.client import Client, address_file
@@ -52,7 +52,8 @@ def tables(
         threading.Thread(target=_log_health, args=[client], daemon=True).start()
 
     if not submit:
-        serving.run_pool(1, host or config.host, config.port if port is None else port, state, on_listening)
+        port = config.port if port is None else port
+        serving.run_pool(fleets.on_processes(1), host or config.host, port, state, on_listening)
     elif (host, port, state) != (None, None, None):
         raise BadSetting("--submit starts no pool, so it takes no --host, --port or --state.")
     else:

@@ -17,6 +17,7 @@ from pathlib import Path
 import msgspec
 
 from cluster.client import Client, Refused
+from cluster.pool.slots.child import ChildProcess, StartChild
 from cluster.pool.slots.rack import Rack
 from cluster.wire.control import DRAIN_SECONDS, HostReport, Orders
 from topology.api.errors import Unavailable
@@ -44,6 +45,7 @@ class Host:
         slots: int,
         state_url: str | None = None,
         predecessor: str | None = None,
+        start_child: StartChild = ChildProcess,
     ) -> None:
         """`id` is new for each process. `state_url` stands in for the pool's own."""
         self.slots = slots
@@ -53,7 +55,7 @@ class Host:
         self._state_url = self._orders_tag = ""
         self._predecessor = predecessor
         self._changed = threading.Event()
-        self._rack = Rack(client, folder, self._changed.set)
+        self._rack = Rack(client, folder, start_child, self._changed.set)
         self._report_numbers = count()
         self._unsent_logs: list[tuple[str, str]] = []
         self._heard_at = time.monotonic()

@@ -6,14 +6,16 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import filelock
 
 from cluster.client import Client
 from cluster.pool.host import Host
-from cluster.pool.slots.pauses import PauseWatch
+from cluster.pool.slots.child import ChildProcess, StartChild
+from cluster.pool.slots.pauses import PauseWatch, is_stopped
 from cluster.wire.keys import write_privately
 from topology.store.home import private_folder
 
@@ -24,21 +26,25 @@ _READ_SLOTS = signal.SIGUSR1
 class OwnHost:
     """The pool's handle on it. One that an earlier pool left running is taken over."""
 
-    def __init__(self, slots: int) -> None:
-        self._slots = slots
+    def __init__(self, slots: int, program: tuple[str, ...] = (__name__,)) -> None:
+        """`program` is the host's module and its arguments."""
+        self.slots = slots
+        self._program = program
         self._child: subprocess.Popen[bytes] | None = None
         self._pause_watch = PauseWatch()
-        write_privately(_file("slots"), b"%d" % slots)
-        _signal(_READ_SLOTS if slots else signal.SIGTERM)
+
+    def start(self, url: str, token: str) -> None:
+        write_privately(_file("slots"), b"%d" % self.slots)
+        _signal(_READ_SLOTS if self.slots else signal.SIGTERM)
 
     def keep_running(self) -> None:
-        if self._is_running() or not self._slots:
+        if self._is_running() or not self.slots:
             return
         # Not the pool's own output, whose reader would wait for this process too.
         with _file("log").open("ab") as log:
             self._child = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__],
-                stdin=subprocess.DEVNULL,
+                [sys.executable, "-P", "-m", *self._program],
+                stdin=subprocess.PIPE,  # It closes when the pool ends.
                 stdout=subprocess.DEVNULL,
                 stderr=log,
                 env={name: value for name, value in os.environ.items() if name != "TOPOLOGY_POOL"},
@@ -54,9 +60,14 @@ class OwnHost:
 
     def _is_running(self) -> bool:
         """Kills a host that has been paused for too long."""
-        if (pid := _pid()) and self._pause_watch.is_overdue(pid):
+        if (pid := _pid()) and self._pause_watch.is_overdue(is_stopped(pid)):
             _signal(signal.SIGKILL)
         return (self._child is not None and self._child.poll() is None) or pid is not None
+
+
+def dismiss() -> None:
+    """Tells a host that an earlier pool left running to drain and leave."""
+    _signal(signal.SIGTERM)
 
 
 def _file(suffix: str) -> Path:
@@ -79,10 +90,13 @@ def _signal(number: int) -> bool:
     return pid is not None
 
 
-def main() -> None:
+@contextmanager
+def in_office(start_child: StartChild) -> Iterator[Host]:
+    """Makes this process the pool's own host."""
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     predecessor = _file("id").read_text() if _file("id").exists() else None
-    host = Host(Client(), id := os.urandom(8).hex(), private_folder("pool", "projects"), 0, None, predecessor)
+    id, folder = os.urandom(8).hex(), private_folder("pool", "projects")
+    host = Host(Client(), id, folder, 0, None, predecessor, start_child)
 
     def read_slots(*_: object) -> None:
         host.slots = int(_file("slots").read_text())
@@ -93,8 +107,9 @@ def main() -> None:
     with filelock.FileLock(_file("lock")).acquire(timeout=5):
         write_privately(_file("id"), id.encode())
         read_slots()
-        host.run(_PATIENCE_SECONDS)
+        yield host
 
 
 if __name__ == "__main__":
-    main()
+    with in_office(ChildProcess) as own:
+        own.run(_PATIENCE_SECONDS)

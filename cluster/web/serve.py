@@ -10,13 +10,15 @@ import filelock
 
 from cluster.client import address_file
 from cluster.pool.coordinator import Coordinator
+from cluster.pool.fleet import Fleet
 from cluster.pool.logbook import Logbook
 from cluster.pool.operations import Operations
-from cluster.pool.own_host import OwnHost
 from cluster.pool.records import Records
 from cluster.services.runner import Runner
 from cluster.web.app import make_app
+from cluster.web.dashboard.logins import Logins
 from cluster.web.listeners import serving
+from cluster.web.metrics.monitor import Monitor, observe_pool
 from cluster.web.stopping import on_stop_request
 from cluster.wire.keys import establish_token, token_file, write_privately
 from topology.api.errors import BadSetting, Unavailable
@@ -28,7 +30,7 @@ log = logging.getLogger("topology.pool")
 
 
 def serve(
-    slots: int,
+    fleet: Fleet,
     host: str,
     port: int | None,
     state_url: str | None,
@@ -56,25 +58,30 @@ def serve(
         deciding = stack.enter_context(ThreadPoolExecutor(1, "coordinator")).submit(coordinator.run)
         stack.callback(coordinator.close)
         operations = Operations(coordinator, records, database)
-        app = make_app(operations, Runner(operations, database), token, is_shared(state_url))
+        monitor, logins = stack.enter_context(Monitor(lambda: observe_pool(operations))), Logins(token)
+        app = make_app(operations, Runner(operations, database), monitor, logins, is_shared(state_url))
         url = stack.enter_context(serving(app, host, port, token))
         stack.callback(coordinator.close)  # Again, to end the hosts' long polls before the server stops.
         write_privately(address_file(), url.encode())
         on_listening()
-        own_host = OwnHost(slots)
+        fleet.start(url, token)
         is_announced = False
         while not stop_requests:
             if deciding.done():
                 deciding.result()
-            own_host.keep_running()
-            if not is_announced and (not slots or coordinator.hosts):
+            fleet.keep_running()
+            if not is_announced and sum(it.slots for it in coordinator.hosts.values()) >= fleet.slots:
                 is_announced = True
+                log.info("Dashboard: %s%s", url, logins.new_link())
                 log.info(
-                    "The pool is ready at %s with %d slots. Its token is in %s", url, slots, token_file()
+                    "The pool is ready at %s with %d slots. Its token is in %s",
+                    url,
+                    fleet.slots,
+                    token_file(),
                 )
             time.sleep(0.2 if is_announced else 0.02)
         log.info("Draining, unless Ctrl-C comes again. What ran here resumes when the pool starts again.")
-        stopping = stack.enter_context(ThreadPoolExecutor(1)).submit(own_host.stop)
+        stopping = stack.enter_context(ThreadPoolExecutor(1)).submit(fleet.stop)
         while wait([stopping], 0.1).not_done:
             if len(stop_requests) > 1:
                 with suppress(Unavailable):

@@ -1,10 +1,8 @@
-"""A worker as a child process of its host."""
+"""One worker, as its host starts, instructs and watches it."""
 
 import os
 import signal
 import socket
-import subprocess
-import sys
 import threading
 import time
 from collections import deque
@@ -13,6 +11,7 @@ from contextlib import suppress
 from math import inf
 from pathlib import Path
 
+from cluster.pool.slots.child import StartChild
 from cluster.pool.slots.pauses import LONGEST_PAUSE, PauseWatch
 from cluster.wire import notes, stacks
 from cluster.wire.control import Assignment, Launch, Peer, Sample, Sighting, WorkerNews
@@ -27,6 +26,7 @@ class ProcessSlot:
     def __init__(
         self,
         launch: Launch,
+        start_child: StartChild,
         on_change: Callable[[], None],
         on_line: Callable[[str], None],
         on_samples: Callable[[list[Sample]], None],
@@ -43,19 +43,11 @@ class ProcessSlot:
         self._pause_watch = PauseWatch()
         self._last_lines: deque[str] = deque(maxlen=30)
         ours, theirs = socket.socketpair()
-        with theirs:
-            self._process = subprocess.Popen(
-                # -P keeps the working directory, where a user's cluster.py may be, off the path.
-                [sys.executable, "-P", "-m", "cluster.worker", str(theirs.fileno())],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                pass_fds=[theirs.fileno()],
-                env=_environment(),
-                start_new_session=True,
-            )
-        self._pipe = Pipe(ours.detach())
-        self.sighting = Sighting(life=launch.assignment.life, pid=self._process.pid)
+        reading, writing = os.pipe()
+        with ours, theirs, open(reading, "rb"), open(writing, "wb"):
+            self._child = start_child(launch, theirs, writing)
+            self._pipe, self._output = Pipe(ours.detach()), os.dup(reading)
+        self.sighting = Sighting(life=launch.assignment.life, pid=self._child.pid)
         self._send(launch)
         self._readers = [
             threading.Thread(target=it, daemon=True) for it in (self._read_news, self._read_output)
@@ -71,28 +63,28 @@ class ProcessSlot:
     def stop(self) -> None:
         if self._kill_at == inf:
             self._kill_at = time.monotonic() + _STOP_SECONDS
-            self._process.terminate()
-            self._process.send_signal(signal.SIGCONT)
+            self._child.terminate()
+            self._child.resume()
 
     def kill(self) -> None:
         self._was_killed_here = True
-        self._process.kill()
+        self._child.kill()
 
     def pause(self, seconds: float) -> None:
         self._resume_at = time.monotonic() + seconds
-        self._process.send_signal(signal.SIGSTOP)
+        self._child.pause()
 
     def tend(self) -> None:
         self._show_stacks()
         now = time.monotonic()
-        if self._process.returncode is None and self._pause_watch.is_overdue(self._process.pid):
+        if self._pause_watch.is_overdue(self._child.is_paused()):
             self._on_line(f"ERROR worker: paused for over {LONGEST_PAUSE:g} s, so it is replaced")
             self.kill()
         elif now >= self._kill_at:
             self.kill()
         elif now >= self._resume_at:
             self._resume_at = inf
-            self._process.send_signal(signal.SIGCONT)
+            self._child.resume()
 
     def _show_stacks(self) -> None:
         """The worker's next report, if one comes, replaces them."""
@@ -120,17 +112,13 @@ class ProcessSlot:
                     self._on_change()
 
     def _read_output(self) -> None:
-        assert self._process.stdout
-        with self._process.stdout as output:
+        with open(self._output, "rb") as output:
             while raw := output.readline(_LONGEST_LINE):
                 self._last_lines.append(line := raw.decode(errors="replace").rstrip("\r\n"))
                 self._on_line(line)
 
     def _await_exit(self) -> None:
-        code = self._process.wait()
-        # Whatever it started goes with it. That also closes the pipes, so that the readers end.
-        with suppress(ProcessLookupError):
-            os.killpg(self._process.pid, signal.SIGKILL)
+        code = self._child.wait()
         for reader in self._readers:
             reader.join(1)
         self._pipe.close()
@@ -157,7 +145,3 @@ def _milestones(sighting: Sighting) -> object:
     report = sighting.report
     progress = report and (report.epoch, report.started, report.drained)
     return sighting.peer, sighting.fault, sighting.settings_version, progress
-
-
-def _environment() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name != "TOPOLOGY_TOKEN"}

@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from cluster.client import Client
+from cluster.pool.slots.child import StartChild
 from cluster.pool.slots.process import ProcessSlot
 from cluster.pool.slots.transcript import Transcript
 from cluster.project import workspace
@@ -25,10 +26,13 @@ _FETCH_SECONDS = 60.0
 class Rack:
     """One thread calls `obey`, which may wait for a project to arrive. Others call the rest."""
 
-    def __init__(self, client: Client, folder: Path, on_change: Callable[[], None]) -> None:
+    def __init__(
+        self, client: Client, folder: Path, start_child: StartChild, on_change: Callable[[], None]
+    ) -> None:
         self.transcript = Transcript()
         self._client = client
         self._folder = folder
+        self._start_child = start_child
         self._on_change = on_change
         self._lock = threading.Lock()
         self._slots: dict[int, ProcessSlot] = {}
@@ -86,7 +90,7 @@ class Rack:
         on_line = partial(self.transcript.add, assignment.topology, assignment.index)
         try:
             launch = self._prepare(assignment, orders, on_line)
-            slot = ProcessSlot(launch, self._on_change, on_line, self._samples.extend)
+            slot = ProcessSlot(launch, self._start_child, self._on_change, on_line, self._samples.extend)
         except Unavailable:
             raise
         except (OSError, TopologyError) as error:

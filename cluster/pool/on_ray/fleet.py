@@ -1,0 +1,73 @@
+"""A pool's slots on a Ray cluster. The pool owns the actors, so Ray ends them when the pool ends."""
+
+import logging
+import os
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
+from urllib.parse import urlsplit
+
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from cluster.pool import own_host
+from cluster.pool.fleet import values_of
+from cluster.pool.on_ray.keeper import Keeper
+from topology.api.errors import BadSetting
+from topology.connect.url import is_loopback
+
+log = logging.getLogger("topology.pool")
+
+
+class RayFleet:
+    def __init__(self, slots: int, host: str, is_state_shared: bool, variables: list[str]) -> None:
+        _connect()
+        nodes = [node for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
+        self._is_spread = is_state_shared and not is_loopback(host)
+        if len(nodes) > 1 and not self._is_spread:
+            raise BadSetting(
+                f"The Ray cluster has {len(nodes)} nodes, which need a shared state store and a way to reach "
+                "the pool. Give --state postgresql://USER:PASSWORD@HOST/DATABASE and --host ADDRESS."
+            )
+        self.slots = min(slots, int(ray.available_resources().get("CPU", 0)))
+        if self.slots < slots:
+            log.info("Each slot takes one of Ray's CPUs, so %d wait for a free one.", slots - self.slots)
+        self._wanted = slots
+        self._host = ray.util.get_node_ip_address() if host == "0.0.0.0" else host
+        self._variables = variables
+        self._stop = threading.Event()
+        self._keepers: list[Future[None]] = []
+
+    def start(self, url: str, token: str) -> None:
+        own_host.dismiss()
+        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+        placement = "SPREAD" if self._is_spread else here
+        url = f"https://{self._host}:{urlsplit(url).port}" if self._is_spread else url
+        environment = values_of(self._variables) | {"TOPOLOGY_TOKEN": token}
+        for _ in range(self._wanted):
+            keeper = Keeper(placement, url, environment, self._stop)
+            self._keepers.append(ThreadPoolExecutor(1, "keeper").submit(keeper.run))
+
+    def keep_running(self) -> None:
+        for keeper in self._keepers:
+            if keeper.done():
+                keeper.result()
+
+    def stop(self) -> None:
+        self._stop.set()
+        for keeper in self._keepers:
+            keeper.result()
+
+
+def _connect() -> None:
+    """It starts no cluster, since one runs the code of whoever reaches its ports."""
+    address = os.environ.get("RAY_ADDRESS") or "auto"
+    if "://" in address or address == "local":
+        raise BadSetting("Run the pool on a node of the Ray cluster. RAY_ADDRESS takes its head's HOST:PORT.")
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    try:
+        ray.init(address, include_dashboard=False, logging_level=logging.WARNING)
+    except (ConnectionError, RuntimeError, ValueError) as error:
+        raise BadSetting(
+            f"Cannot join a Ray cluster: {error}\n"
+            "Start one with: ray start --head --disable-usage-stats --include-dashboard=false"
+        ) from None
