@@ -5,6 +5,7 @@ import pkgutil
 import socket
 import time
 from pathlib import Path
+from typing import Any
 
 from cluster.project import environment, plans
 from cluster.project.loading import load
@@ -20,6 +21,19 @@ def build(launch: Launch, database: Database) -> Topology:
     return topology.resized(version.workers, version.parallelism)
 
 
+def agrees(built: Any, stored: Any) -> bool:
+    """In all that the stored description has, since a later release may describe more."""
+    if isinstance(built, dict) and isinstance(stored, dict):
+        # The keys of "streams" are the user's, so a further one is another graph.
+        return all(
+            key in built and (built[key] == value if key == "streams" else agrees(built[key], value))
+            for key, value in stored.items()
+        )
+    if isinstance(built, list) and isinstance(stored, list):
+        return len(built) == len(stored) and all(map(agrees, built, stored))
+    return bool(built == stored)
+
+
 def _from_plan(launch: Launch, database: Database) -> Topology:
     assignment, recipe = launch.assignment, launch.assignment.version.recipe
     environment.remember_secrets()
@@ -30,7 +44,7 @@ def _from_plan(launch: Launch, database: Database) -> Topology:
         except Unavailable:
             time.sleep(0.2)
     topology: Topology = pkgutil.resolve_name(f"{recipe.file}:{recipe.variable}")(arguments)
-    if topology.describe() != assignment.version.graph:
+    if not agrees(topology.describe(), assignment.version.graph):
         raise BadSetting(
             f"{socket.gethostname()} builds another graph than the pool. "
             "Install the same release of topology-streams on both."
@@ -52,7 +66,7 @@ def _from_project(launch: Launch) -> Topology:
             "Install it in the environment that runs the pool or `topology worker` there, "
             "or put it in the project."
         ) from error
-    if topology.describe() != version.graph:
+    if not agrees(topology.describe(), version.graph):
         raise BadSetting(
             f"{recipe.file} built another graph on {socket.gethostname()} than where it was submitted. "
             "If it reads the environment, pass those values with --set KEY=VALUE."
