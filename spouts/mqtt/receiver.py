@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from spouts.mqtt.backlog import Backlog, Row
 from spouts.mqtt.repeats import Repeats
-from spouts.mqtt.rows import rows_of, topic_of
+from spouts.mqtt.rows import oversized_letter, rows_of
 from spouts.mqtt.session import Session
 from topology.api.config import Guarantee
 from topology.api.context import Context
@@ -40,8 +40,7 @@ class Receiver:
         self.may_prune = False
         self.oversized = 0
         self._repeats = repeats
-        self._log = context.log
-        self._wake = context.wake
+        self._context = context
         self._acks_first = context.config.guarantee is Guarantee.AT_MOST_ONCE
         self._unconfirmed: deque[tuple[int, list[Row]]] = deque()
         self._retry_seconds = _NAP_SECONDS
@@ -113,7 +112,8 @@ class Receiver:
 
         At most once, the broker has forgotten it before the journal has it, so it can never come again.
         """
-        rows = rows_of(filter(self._fits, filter(self.session.is_news, self._repeats.without(deliveries))))
+        rows = rows_of(filter(self.session.is_news, self._repeats.without(deliveries)))
+        rows = self._bury_oversized(connection, rows)
         if not self._acks_first:
             self._store(connection, rows)
         connection.send(packets.acks([id for *_, id in deliveries if id]))
@@ -121,14 +121,16 @@ class Receiver:
             self._unconfirmed.append((connection.ping(), rows))
         self._store_confirmed(connection)
 
-    def _fits(self, delivery: packets.Delivery) -> bool:
-        """One that does not is acked all the same, or it would come first for ever."""
-        if (size := len(delivery[0])) <= MAX_VALUE_BYTES:
-            return True
-        self.oversized += 1
-        report = "Dropped a message of %d bytes on the topic %r, since a field holds up to %d MiB."
-        self._log.error(report, size, topic_of(delivery[1]), MAX_VALUE_BYTES >> 20)
-        return False
+    def _bury_oversized(self, connection: "Connection", rows: list[Row]) -> list[Row]:
+        """Returns the others. No tuple can hold such a payload, and unacked it would come first for ever."""
+        if not (large := [row for row in rows if len(row[0]) > MAX_VALUE_BYTES]):
+            return rows
+        letters = [oversized_letter(row, self._context, MAX_VALUE_BYTES) for row in large]
+        self._persist(connection, lambda: self._context.bury(letters))
+        for letter in letters:
+            self._context.log.error("A dead letter: %s", letter.reason)
+        self.oversized += len(letters)
+        return [row for row in rows if len(row[0]) <= MAX_VALUE_BYTES]
 
     def _store_confirmed(self, connection: "Connection") -> None:
         while self._unconfirmed and self._unconfirmed[0][0] <= connection.pongs:
@@ -141,16 +143,18 @@ class Receiver:
             self._store_confirmed(connection)
 
     def _store(self, connection: "Connection", rows: list[Row]) -> None:
+        if rows:
+            self._persist(connection, lambda: self.backlog.add(rows))
+            self._context.wake()
+            self._repeats.note(rows)
+
+    def _persist(self, connection: "Connection", write: Callable[[], None]) -> None:
         """In an outage of the store the connection stays open, since its window holds messages too."""
-        while rows:
+        while True:
             try:
-                self.backlog.add(rows)
+                return write()
             except Unavailable as outage:
                 self._pause(connection, outage)
-            else:
-                self._wake()
-                self._repeats.note(rows)
-                return
 
     def _pause(self, connection: "Connection", reason: Unavailable) -> None:
         self._report(reason)

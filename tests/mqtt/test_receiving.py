@@ -30,13 +30,15 @@ def test_payloads_and_metadata_arrive_as_they_were_sent(mosquitto, version):
     assert job.tuples[0].timestamp == pytest.approx(time.time() * 1000, abs=600_000)
 
 
-def test_a_payload_too_large_for_a_field_is_dropped_and_reported(mosquitto, version, monkeypatch, caplog):
+def test_a_payload_too_large_for_a_field_is_a_dead_letter(mosquitto, version, monkeypatch):
     monkeypatch.setattr("spouts.mqtt.receiver.MAX_VALUE_BYTES", limit := 1 << 20)
     with reader(MqttSpout(mosquitto.url(version), "a")) as job:
-        mosquitto.publish("a", [bytes(limit), bytes(limit + 1), b"last"])
+        mosquitto.publish("a", [bytes(limit), b"start" + bytes(limit), b"last"])
         assert list(map(len, job.await_values([b"last"]))) == [limit, 4]
         job.await_gauge("oversized", 1)
-    assert f"Dropped a message of {limit + 1} bytes on the topic 'a'" in caplog.text
+        (letter,) = job.job.dead_letters()
+    assert letter.values["value"] == b"start".ljust(64 << 10, b"\0")
+    assert f"on the topic 'a' has {limit + 5:,} bytes" in letter.reason
 
 
 def test_properties_come_through_the_journal(mosquitto):
