@@ -12,7 +12,7 @@ from tests.support.mosquitto import Mosquitto
 from tests.support.pool import TOPOLOGY
 
 ROUNDS = 3
-MQTT_RECORDS = 60_000
+MQTT_RECORDS = 40_000
 TITLES = {
     "filter": "Rule: a filter that passes one in six",
     "typed": "The same, with declared columns",
@@ -48,7 +48,7 @@ def main():
         figures = zip(*(from_memory(job) for _ in range(ROUNDS)), strict=True)
         table.append([title, *map(spread, figures, [",.0f", ",.0f", ".2f", ".0f"])])
     show(
-        f"From memory, in one worker, with its start. Median (range) of {ROUNDS} rounds.",
+        f"From memory, in one worker, after compiling. Median (range) of {ROUNDS} rounds.",
         ["", "evaluations/s", "per CPU second", "times the loop", "peak MB"],
         table,
     )

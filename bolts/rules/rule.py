@@ -58,7 +58,7 @@ class Rule(Bolt):
     def prepare(self, context: Context) -> None:
         self._name, self._time = context.component, context.time
         self._plan = compile_rule(msgspec.structs.replace(self._spec, id=context.component), self._stream)
-        self._reader = Reader(self._plan.stream)
+        self._reader = Reader(self._plan.stream, [self._plan])
 
     def _failed_messages(self, records: Records, errors: Errors) -> Errors:
         failed = {int(records.parents[at]): error for at, error in sorted(errors.items(), reverse=True)}

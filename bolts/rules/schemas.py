@@ -49,13 +49,6 @@ class Schema:
                 return from_base64(value)
         raise BadRecord(f"the column {path!r} holds {show(value)}, which is not a {declared}.")
 
-    def as_typed_dict(self) -> Any:
-        """A type with which msgspec gives what `conform` would or else fails, if there is such a type."""
-        try:
-            return _typed_dict(self.columns, total=self.is_strict)
-        except LookupError:
-            return None
-
     def _typed_fields(
         self, record: Mapping[str, Any], fields: Mapping[str, Type], path: str
     ) -> dict[str, Any]:
@@ -64,6 +57,14 @@ class Schema:
             for name, value in record.items()
             if name in fields
         }
+
+
+def record_type(columns: Mapping[str, Type], *, is_strict: bool = False) -> Any:
+    """A type with which msgspec gives what `Schema.conform` would or else fails, if there is such a type."""
+    try:
+        return _typed_dict(columns, total=is_strict)
+    except LookupError:
+        return None
 
 
 def _typed_dict(fields: Mapping[str, Type], *, total: bool) -> Any:
@@ -76,6 +77,8 @@ def _typed_dict(fields: Mapping[str, Type], *, total: bool) -> Any:
 def _native(declared: Type) -> Any:
     if declared == types.DATETIME:
         raise LookupError("msgspec reads fewer forms of a time")
+    if declared == types.ANY:
+        return Any
     if declared.item:
         return list.__class_getitem__(_native(declared.item) | None)
     return _typed_dict(declared.fields, total=False) if declared.fields else type(declared.example)

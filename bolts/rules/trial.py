@@ -47,7 +47,7 @@ def try_rule(
     plan, memory, trial = compile_rule(spec, stream.sql), _Scratch(), Trial()
     now = start = time.time() // 60 * 60
     runner = Runner(plan, memory, Shelves(memory), Clocks(lambda: now, lambda: now))
-    reader, tallies = Reader(stream), Tallies().carried_over([spec])
+    reader, tallies = Reader(stream, [plan]), Tallies().carried_over([spec])
     fields = Stream("sample", DEFAULT_STREAM, (PAYLOAD, *(metadata or ())))
     for index, payload in enumerate(payloads):
         now = start + index / 1000

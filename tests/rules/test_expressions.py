@@ -30,6 +30,7 @@ TYPED = "CREATE STREAM demo (n BIGINT, m BIGINT, x FLOAT, ns ARRAY(BIGINT), s ST
         ("-9 / 4", -2),
         ("7.0 / 2", 3.5),
         ("-seven % two", -1),
+        ("seven % 4 * 10 + -seven % 4", 27),
         ("7.5 % -2", 1.5),
         ("9007199254740993 + two", 9007199254740995),
         (".5 + 1e1", 10.5),

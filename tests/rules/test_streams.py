@@ -1,5 +1,6 @@
 """CREATE STREAM, and how messages are read by it."""
 
+import json
 from datetime import UTC, datetime
 
 import pytest
@@ -82,6 +83,13 @@ def test_keys_are_found_however_they_are_escaped():
         *({"é": 1}, {"é": 2}),
         *({"n": 3}, {"n": 4}),
     ]
+
+
+@pytest.mark.parametrize("name", ["n", "é", 'a"b', "a\\b", "a\tb", "a/b"])
+def test_a_rule_finds_its_column_among_those_that_it_skips(name):
+    messages = [{"other": [1], name: 1}, json.dumps({name: 2}, ensure_ascii=False).encode()]
+    messages.append(b'{"%s": 3}' % "".join(f"\\u{ord(it):04x}" for it in name).encode())
+    assert rows(f"SELECT `{name}` AS v FROM demo", messages) == [{"v": 1}, {"v": 2}, {"v": 3}]
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import ast
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -62,6 +62,8 @@ class Plan:
     """The analytic functions of `loop`, alone."""
     window: WindowPlan | None
     metadata: Sequence[Name]
+    columns: Collection[str] | None
+    """Those that it reads, or None if it takes whole records."""
 
     @property
     def is_stateful(self) -> bool:
@@ -87,7 +89,14 @@ def compile_rule(spec: RuleSpec, stream_sql: str) -> Plan:
         body, window_plan = _windowed(rows, select, keys, window) if window else (_plain(rows, select), None)
     loop = rows.program.compile([*rows.prelude, *body, *rows.commits])
     history = rows.program.compile(rows.history()) if rows.commits else None
-    return Plan(spec, stream, names.tag, loop, history, window_plan, names.metadata)
+    return Plan(spec, stream, names.tag, loop, history, window_plan, names.metadata, _columns(names))
+
+
+def _columns(names: Names) -> set[str] | None:
+    if Input(Origin.RECORD) in names.inputs:
+        return None
+    columns = {str(input.name) for input in names.inputs if input.origin is Origin.COLUMN}
+    return columns | {names.stream.options["TIMESTAMP"]} if names.spec.options.is_event_time else columns
 
 
 def _check(select: Select, spec: RuleSpec, stream: StreamDefinition) -> None:

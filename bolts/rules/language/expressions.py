@@ -125,7 +125,21 @@ class Translator:
         are_whole = all(term.type == types.BIGINT for term in terms)
         function = operators.WHOLE_DIVISION if are_whole and node.symbol == "/" else ARITHMETIC[node.symbol]
         code = self._applied(function, node, node.operands, terms)
+        divisor = node.operands[1]
+        if node.symbol == "%" and isinstance(divisor, Literal) and (divisor.value or 0) > 0:
+            code = self._remainder(*(term.code for term in terms))
         return Term(code, types.BIGINT if are_whole else types.FLOAT)
+
+    def _remainder(self, dividend: ast.expr, divisor: ast.expr) -> ast.expr:
+        """The general form takes three calls. With nothing negative, Python's own agrees with it."""
+        return expression(
+            "IT % DIVISOR if type(IT := DIVIDEND) in NUMBERS and IT >= 0 else GENERAL(IT, DIVISOR)",
+            IT=self.program.variable(),
+            DIVIDEND=dividend,
+            DIVISOR=divisor,
+            NUMBERS=self.program.value(NUMBERS),
+            GENERAL=self.program.value(ARITHMETIC["%"]),
+        )
 
     def _case(self, node: Operation) -> Term:
         """Each result is put in a tuple, which is never false, so that any number of branches stays flat."""

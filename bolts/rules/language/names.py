@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from bolts.parse.schema import fold
 from bolts.rules.errors import SqlError
 from bolts.rules.language import types
+from bolts.rules.language.program import Input
 from bolts.rules.language.syntax import Name, Node, Operation, Select, Star
 from bolts.rules.language.types import Type
 from bolts.rules.settings import RuleSpec
@@ -26,6 +27,8 @@ class Names:
         self.tag = tag
         """Marks the rule's entries in an operator's memory."""
         self.metadata: list[Name] = []
+        self.inputs: set[Input] = set()
+        """All that the rule reads of a message."""
         self._sources = {name.name for name in (select.source, select.source_alias) if name}
         self._aliases = {item.alias.name: item.value for item in select.items if item.alias}
         self._defining: list[str | None] = []

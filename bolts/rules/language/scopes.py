@@ -42,6 +42,7 @@ class RowScope(CallTranslator):
         return body
 
     def read(self, input: Input) -> ast.expr:
+        self.names.inputs.add(input)
         if input.origin is not Origin.COLUMN:
             return self.program.input(input)
         record = self.program.input(Input(Origin.RECORD))

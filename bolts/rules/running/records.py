@@ -1,6 +1,6 @@
 """From a stream's messages to the records that its rules read. They are parsed once for all rules."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,9 @@ from bolts.parse.parser import merge, payload_bytes
 from bolts.parse.schema import fold
 from bolts.rules.errors import show
 from bolts.rules.language import types
+from bolts.rules.language.compiler import Plan
 from bolts.rules.language.program import Input, Origin
+from bolts.rules.schemas import record_type
 from bolts.rules.streams import StreamDefinition
 from topology.api.columns import Errors, Transformed, apply_each
 from topology.api.errors import BadRecord, GraphError
@@ -79,9 +81,9 @@ class Records:
 
 
 class Reader:
-    def __init__(self, stream: StreamDefinition) -> None:
+    def __init__(self, stream: StreamDefinition, plans: Collection[Plan]) -> None:
         self._schema = stream.schema
-        regular = stream.schema.as_typed_dict() if stream.schema else dict
+        regular = _regular_type(stream, plans)
         self._decoder = Decoder(regular) if regular else None
         self._parse = {"json": self._json, "binary": self._binary, "delimited": self._delimited}[
             stream.format
@@ -149,6 +151,15 @@ def require_payloads(inputs: Sequence[Stream]) -> None:
                 f"it parses the field {PAYLOAD!r}, which {stream.source!r} does not emit. "
                 "Subscribe it to the spout itself, with no parser between."
             )
+
+
+def _regular_type(stream: StreamDefinition, plans: Collection[Plan]) -> Any:
+    """With no schema to check, the columns that no rule reads need not be made."""
+    if stream.schema:
+        return record_type(stream.schema.columns, is_strict=stream.schema.is_strict)
+    if any(plan.columns is None for plan in plans):
+        return dict
+    return record_type({name: types.ANY for plan in plans for name in plan.columns or ()}) or dict
 
 
 def _cell_type(declared: types.Type) -> Any:

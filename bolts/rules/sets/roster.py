@@ -17,7 +17,6 @@ from topology.api.context import Context
 class Roster:
     def __init__(self, settings: RuleSettings, earlier: "Roster | None" = None) -> None:
         self.stream = parse_stream(settings.stream)
-        self.reader = Reader(self.stream)
         self.plans: dict[RuleSpec, Plan] = {}
         self.broken: dict[RuleSpec, SqlError] = {}
         """Such as a rule whose column the stream has lost. It must not stop the others."""
@@ -27,6 +26,7 @@ class Roster:
                 self.plans[spec] = known.get(spec) or compile_rule(spec, settings.stream)
             except SqlError as error:
                 self.broken[spec] = error
+        self.reader = Reader(self.stream, self.plans.values())
         self.stateful = [plan for plan in self.plans.values() if plan.is_stateful]
         self.stateless = [plan for plan in self.plans.values() if not plan.is_stateful]
 
