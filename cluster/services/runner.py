@@ -6,6 +6,7 @@ A plan goes to the store first. The coordinator then passes on only its version,
 import time
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -59,7 +60,7 @@ class Runner:
 
     def apply(self, plan: Plan, restart: bool = False) -> None:
         """Does nothing that is already so. A topology that is absent or has failed is started."""
-        topology = plan.build(plan.arguments)
+        topology = _built(plan.build, msgspec.json.encode(plan.arguments))
         with self._coordinator.deciding:
             self.require_free(topology.name)
             old = self._coordinator.jobs.get(topology.name)
@@ -182,6 +183,12 @@ class Runner:
         new = plans.StoredPlan(version=version, built_at=built_at, arguments=arguments, settings=settings)
         plans.save(self.database, name, new)
         return new
+
+
+@lru_cache(128)
+def _built(build: Callable[[Any], Topology], arguments: bytes) -> Topology:
+    """Most changes are only to settings, and checking the graph would be half their cost."""
+    return build(msgspec.json.decode(arguments))
 
 
 def _empty(journal: StoredJournal) -> None:

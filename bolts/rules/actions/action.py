@@ -93,7 +93,7 @@ class Action(Secured):
 
     @property
     def gathers(self) -> bool:
-        return bool(self.batch_size or self.linger_seconds)
+        return bool(self.batch_size or self.linger_seconds) and not self.send_single
 
     @property
     def reshapes(self) -> bool:

@@ -31,25 +31,32 @@ def checked_change(ruleset: Ruleset, present: Catalog, may_replace: bool) -> Cat
         require_choice("source type", type := key.partition("/")[0], tuple(TYPES))
         TYPES[type].require_known(f"The CONF_KEY {key}", section)
         change.conf_keys[key] = passwords.restore(section, present.conf_keys.get(key))
+    add_definitions(ruleset, present, change)
+    taken = [f"Stream {name}" for name in change.streams if name in present.streams]
+    taken += [f"Rule {id}" for id in change.rules if id in present.rules]
+    if taken and not may_replace:
+        raise BadSetting(f"{taken[0]} already exists. Use PUT to replace it.")
+    if len(present.streams | change.streams) > MAX_STREAMS or len(present.rules | change.rules) > MAX_RULES:
+        raise BadSetting(f"A pool takes up to {MAX_STREAMS} streams and {MAX_RULES:,} rules.")
+    _require_harmless(change, present)
+    return change
+
+
+def add_definitions(ruleset: Ruleset, present: Catalog, change: Catalog) -> None:
+    """Puts its streams and rules into `change`. It leaves their sources unchecked."""
     for number, sql in enumerate(ruleset.streams, 1):
         with _about(f"Stream {number} of {len(ruleset.streams)}" * (len(ruleset.streams) > 1)):
             stream = _checked_stream(sql, present)
-        _require_new(
-            f"Stream {stream.name}", stream.name, change.streams, {} if may_replace else present.streams
-        )
-        change.streams[stream.name] = stream
+        if change.streams.setdefault(stream.name, stream) is not stream:
+            raise BadSetting(f"Stream {stream.name} is defined twice.")
     streams = present.streams | change.streams
     for given in ruleset.rules:
         id = str(given.get("id", ""))[:100] if isinstance(given, dict) else ""
         with _about(f"Rule {id}" if id else ""):
             old = present.rules.get(id)
             rule = checked_rule(passwords.restore(given, old and old.body), streams, old)
-        _require_new(f"Rule {rule.spec.id}", rule.spec.id, change.rules, {} if may_replace else present.rules)
-        change.rules[rule.spec.id] = rule
-    if len(streams) > MAX_STREAMS or len(present.rules | change.rules) > MAX_RULES:
-        raise BadSetting(f"A pool takes up to {MAX_STREAMS} streams and {MAX_RULES:,} rules.")
-    _require_harmless(change, present)
-    return change
+        if change.rules.setdefault(rule.spec.id, rule) is not rule:
+            raise BadSetting(f"Rule {rule.spec.id} is defined twice.")
 
 
 def _checked_stream(sql: str, present: Catalog) -> StreamDefinition:
@@ -60,13 +67,6 @@ def _checked_stream(sql: str, present: Catalog) -> StreamDefinition:
         )
     old = present.streams.get(stream.name)
     return parse_stream(passwords.restore(sql, old and old.sql))
-
-
-def _require_new(what: str, name: str, given: dict[str, Any], present: dict[str, Any]) -> None:
-    if name in given:
-        raise BadSetting(f"{what} is defined twice.")
-    if name in present:
-        raise BadSetting(f"{what} already exists. Use PUT to replace it.")
 
 
 def _require_harmless(change: Catalog, present: Catalog) -> None:

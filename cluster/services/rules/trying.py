@@ -11,7 +11,7 @@ from bolts.rules.checking import stream_of
 from bolts.rules.settings import RuleSpec
 from bolts.rules.streams import StreamDefinition, parse_stream
 from bolts.rules.trial import try_rule
-from cluster.services.rules.catalog import checked_rule
+from cluster.services.rules.changes import Catalog, add_definitions
 from cluster.services.rules.reading import read_ruleset
 from topology.api.errors import BadRecord, BadSetting, suggest
 
@@ -24,8 +24,8 @@ def rules_to_try(file_or_sql: str, only: str | None) -> list[tuple[RuleSpec, Str
         stream = parse_stream(f'CREATE STREAM `{stream_of(file_or_sql)}` () WITH (DATASOURCE="samples")')
         return [(RuleSpec("rule", file_or_sql), stream)]
     ruleset = read_ruleset(file_or_sql, Path(file_or_sql).read_bytes())
-    streams = {stream.name: stream for stream in map(parse_stream, ruleset.streams)}
-    rules = {rule.spec.id: rule for rule in (checked_rule(it, streams, None) for it in ruleset.rules)}
+    add_definitions(ruleset, Catalog({}, {}, {}), found := Catalog({}, {}, {}))
+    _, streams, rules = found
     if not rules or (only and only not in rules):
         raise BadSetting(f"{file_or_sql} has no rule{f' {only!r}' if only else 's'}. {suggest(only, rules)}")
     return [(rule.spec, streams[rule.stream]) for id, rule in rules.items() if only in (None, id)]

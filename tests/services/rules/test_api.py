@@ -177,6 +177,7 @@ def test_a_stream_changes_under_its_rules(site, tmp_path):
 
     # It takes none of the pool's one slot, and only its definitions control it.
     assert "follows their definitions" in refusal("kill", f"stream-{stream}")
+    assert "0 of 1 slot in use" in cli("list").stdout
     source = """
         from spouts import IterableSpout
         from topology import TopologyBuilder

@@ -1,9 +1,11 @@
 """The actions' bolt by itself, in a local run."""
 
+import ssl
 from contextlib import contextmanager
 
 import msgspec
 import pytest
+import trustme
 
 from bolts.rules.actions.bolt import BACKLOG_BYTES, Actions
 from bolts.rules.actions.kinds import ActionSpec
@@ -31,8 +33,8 @@ def web():
 
 
 @contextmanager
-def running(web, count, backlog_bytes=BACKLOG_BYTES):
-    properties = {"url": web.url, "method": "post", "sendSingle": True, "timeout": "2m"}
+def running(web, count, backlog_bytes=BACKLOG_BYTES, **more):
+    properties = {"url": web.url, "method": "post", "sendSingle": True, "timeout": "2m"} | more
 
     class Configured(Actions):
         def prepare(self, context):
@@ -68,3 +70,19 @@ def test_a_result_that_breaks_the_server_does_not_block_those_behind_it(web):
         wait_until(lambda: len(web.accepted) == 29)
     assert letter.values["rows"] == [{"n": 0}]
     assert web.received() == [(n,) for n in range(1, 30)]
+
+
+@pytest.mark.parametrize("trust", ["rootCaPath", "insecureSkipVerify", None])
+def test_a_put_over_tls(trust, tmp_path):
+    authority, tls, web = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), WebServer()
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    web.socket = tls.wrap_socket(web.socket, server_side=True)
+    posts = web.RequestHandlerClass
+    web.RequestHandlerClass = type("Puts", (posts,), {"do_PUT": posts.do_POST, "do_POST": None})
+    more = {"rootCaPath": {trust: str(tmp_path / "ca.pem")}, "insecureSkipVerify": {trust: True}}.get(
+        trust, {}
+    )
+    with web, running(web, 1, url=web.url.replace("http", "https"), method="PUT", **more) as job:
+        wait_until(lambda: web.accepted or job.status().components["actions"].gauges.get("waiting_actions"))
+    assert web.received() == ([(0,)] if trust else [])
