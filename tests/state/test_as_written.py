@@ -123,9 +123,11 @@ def test_tasks_that_share_a_lane_are_stopped_since_one_would_pass_for_the_others
     builder.set_spout("log", Shares(range(200)), 2)
     builder.set_bolt("count", Count()).shuffle_grouping("log")
 
-    with Simulation(builder.create_topology()) as sim:
-        with pytest.raises(TopologyFailed, match="two tasks of 'log' located messages in the same lane"):
-            sim.run()
+    with (
+        pytest.raises(TopologyFailed, match="two tasks of 'log' located messages in the same lane"),
+        Simulation(builder.create_topology()) as sim,
+    ):
+        sim.run()
 
 
 class Replays(Feeder):

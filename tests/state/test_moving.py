@@ -5,7 +5,7 @@ import pytest
 from bolts import Filter
 from local_cluster import LocalCluster
 from tests.state.graphs import Count, Log, Notes, branches, keyed, states
-from tests.support.components import Collect, Holder
+from tests.support.components import Collect, Does, Feeder, Holder
 from tests.support.waiting import wait_until
 from topology import BadSetting, Bolt, TopologyBuilder, TopologyFailed
 from topology.store import jobs
@@ -86,6 +86,24 @@ def test_tuples_that_wait_for_their_turn_are_not_lost_with_the_order(store):
         run(store, branches(Log("ab"), Notes(), Collect()))
 
     assert run(store, branches(Log("ab"), ordered, Collect())) == [{"seen": [0, 1]}]
+
+
+def test_unfinished_direct_emits_find_their_task_when_the_tasks_are_numbered_anew(store):
+    def graph(spouts, sink):
+        def deal(bolt, tup):
+            bolt.emit([tup.n], task=bolt.context.tasks("sink")[tup.n % 2])
+
+        builder = TopologyBuilder("test")
+        builder.set_spout("log", Feeder(range(4) if spouts == 1 else []), spouts)
+        builder.set_bolt("deal", Does(deal, stateful=True)).shuffle_grouping("log")
+        builder.set_bolt("sink", sink, 2).direct_grouping("deal")
+        return builder.create_topology()
+
+    with Simulation(graph(1, Holder()), database=store) as sim:
+        sim.advance(1)
+
+    with Simulation(graph(2, Collect()), database=store).run() as sim:
+        assert [sim.component("sink", index).seen for index in range(2)] == [[0, 2], [1, 3]]
 
 
 def test_a_reset_that_is_taken_back_keeps_the_state(store):

@@ -38,7 +38,7 @@ def redeal(
         for body in of_kind(pages, Kind.HELD).values():
             (table,) = unpack_tables(body, topology)
             for heir, rows in _heirs(node, table, task):
-                new[heir][Kind.HELD, next(numbers)] = pack_tables([table.take(rows)])
+                new[heir][Kind.HELD, next(numbers)] = pack_tables([table.take(rows)], topology)
         for body in of_kind(pages, Kind.EMITTED).values():
             # Below 0, apart from the heir's own pages, and in their order.
             new[task % node.parallelism][Kind.EMITTED, next(numbers) - (1 << 62)] = body

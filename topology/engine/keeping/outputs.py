@@ -78,7 +78,7 @@ class Outputs(Sender):
         if self.staged_rows and self._origin.allows_replay:
             self._page = self._summary.serial
             wanted = (table for table in self._staged if table.stream.name in self._subscribed)
-            changes[Kind.EMITTED, self._page] = pack_tables(wanted)
+            changes[Kind.EMITTED, self._page] = pack_tables(wanted, self._host.topology)
         return changes
 
     def send(self) -> None:

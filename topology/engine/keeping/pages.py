@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from topology.api.errors import BadSetting
 from topology.api.graph import Topology
 from topology.engine import codec, identity
-from topology.engine.table import Table, ints
+from topology.engine.table import Ints, Table, ints
 
 
 class Kind(StrEnum):
@@ -45,8 +45,8 @@ def of_kind(pages: Pages, kind: Kind) -> dict[int, bytes]:
     return {number: pages[its, number] for its, number in sorted(pages) if its == kind}
 
 
-def pack_tables(tables: Iterable[Table]) -> bytes:
-    return codec.pack(list(map(_table_parts, tables)))
+def pack_tables(tables: Iterable[Table], topology: Topology) -> bytes:
+    return codec.pack([_table_parts(table, topology) for table in tables])
 
 
 def unpack_tables(body: bytes, topology: Topology) -> list[Table]:
@@ -59,14 +59,14 @@ def unpack_tables(body: bytes, topology: Topology) -> list[Table]:
                 f"{fields}, which this graph no longer has. Let the old graph drain, or start afresh with "
                 "--reset (reset=True)."
             )
-        table = Table(stream, columns, nested, row_bytes, None if tasks is None else ints(tasks))
+        table = Table(stream, columns, nested, row_bytes, None if tasks is None else _ids(tasks, topology))
         table.identities = identity.from_bytes(identities)
         tables.append(table)
     return tables
 
 
-def _table_parts(table: Table) -> list[Any]:
-    stream, tasks = table.stream, None if table.tasks is None else table.tasks.tolist()
+def _table_parts(table: Table, topology: Topology) -> list[Any]:
+    stream, tasks = table.stream, None if table.tasks is None else _addresses(table.tasks, topology)
     columns = [column if type(column) is list else list(column) for column in table.columns]
     identities = identity.to_bytes(table.identities)
     return [
@@ -79,3 +79,15 @@ def _table_parts(table: Table) -> list[Any]:
         tasks,
         identities,
     ]
+
+
+def _addresses(tasks: Ints, topology: Topology) -> list[list[Any]]:
+    """A component and an index for each, since another graph or size numbers the tasks differently."""
+    names = ((task, topology.tasks[task].name) for task in tasks.tolist())
+    return [[name, topology.task_ids[name].index(task)] for task, name in names]
+
+
+def _ids(addresses: list[list[Any]], topology: Topology) -> Ints:
+    """Tuples for a bolt that has been removed go to task 0, a spout's, and so to no subscriber."""
+    choices = ((topology.task_ids.get(name, range(1)), index) for name, index in addresses)
+    return ints([tasks[index % len(tasks)] for tasks, index in choices])

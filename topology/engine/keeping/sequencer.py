@@ -25,6 +25,7 @@ class _Run:
 
 class Sequencer:
     def __init__(self, pages: Mapping[int, bytes], topology: Topology) -> None:
+        self._topology = topology
         self._channels: dict[int, list[_Run]] = {}
         self._unsaved: dict[_Run, None] = {}
         self._spent: list[int] = []
@@ -68,7 +69,7 @@ class Sequencer:
         for run in self._unsaved:
             if run.page is None:
                 run.page, self._next_page = self._next_page, self._next_page + 1
-            changes[Kind.HELD, run.page] = pack_tables([run.table])
+            changes[Kind.HELD, run.page] = pack_tables([run.table], self._topology)
         self._unsaved, self._spent = {}, []
         return changes
 
