@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from math import inf
@@ -12,9 +13,10 @@ import filelock
 from topology.api.builder import TopologyBuilder
 from topology.api.errors import BadSetting, GraphError, TopologyFailed, suggest
 from topology.api.graph import Topology
-from topology.api.reports import DeadLetter, Mode
+from topology.api.reports import DeadLetter, Mode, TaskReport
 from topology.api.status import Status, summarize
 from topology.engine.messages import Revive, SetMode
+from topology.engine.table import Table
 from topology.runtime.clock import RunningClock
 from topology.runtime.logs import show_logs
 from topology.runtime.threads import Threads
@@ -50,17 +52,18 @@ class LocalJob:
 
     def __init__(self, topology: Topology, *, reset: bool, dry: bool) -> None:
         self.name = topology.name
+        self.topology = topology
         self._clock = RunningClock()
         self._changed = threading.Event()
         self._finished = threading.Event()
-        self._mode = Mode.ACTIVE
+        self.mode = Mode.ACTIVE
         self._stop_at = inf
         self._drained = False
         self.has_raised = False
         with ExitStack() as resources:
             self._scope = self._open_store(topology, resources, reset, dry)
-            self._letters = DeadLetters(self._scope)
-            self._earlier_letters = self._letters.last_number()
+            self.letters = DeadLetters(self._scope)
+            self._earlier_letters = self.letters.last_number()
             self._worker = Worker(topology.resized(workers=1), self._scope, self._clock.now, dry_run=dry)
             self._resources = resources.pop_all()
         self._last_letters: list[DeadLetter] | None = None
@@ -72,8 +75,15 @@ class LocalJob:
     def is_running(self) -> bool:
         return not self._finished.is_set()
 
+    def reports(self) -> list[TaskReport]:
+        return self._threads.report().tasks
+
+    def observe(self, observer: Callable[[Table], None]) -> None:
+        """It is called with all that any task emits from now on, in that task's thread."""
+        self._worker.observers.append(observer)
+
     def status(self) -> Status:
-        status = summarize(self._threads.report().tasks)
+        status = summarize(self.reports())
         if fault := self._worker.fault:
             return Status(healthy=False, problems=[fault.message], components=status.components)
         return status
@@ -82,13 +92,13 @@ class LocalJob:
         """Those of this run."""
         if self._last_letters is not None:
             return self._last_letters
-        return self._letters.read(after=self._earlier_letters)
+        return self.letters.read(after=self._earlier_letters)
 
     def replay_dead_letters(self) -> None:
         """Sends all the topology's dead letters, also of earlier runs, into the bolts that failed them."""
         if not self.is_running:
             raise BadSetting(f"Topology {self.name!r} has stopped. Submit it again, then replay.")
-        self._letters.mark_all()
+        self.letters.mark_all()
         self._worker.tell_all(Revive())
 
     def activate(self) -> None:
@@ -117,8 +127,8 @@ class LocalJob:
         return result
 
     def _ask_for(self, mode: Mode) -> None:
-        if self._mode is not Mode.DRAINING:
-            self._mode = mode
+        if self.mode is not Mode.DRAINING:
+            self.mode = mode
         self._changed.set()
 
     @staticmethod
@@ -166,11 +176,11 @@ class LocalJob:
             report = self._worker.report()
             if report.drained:
                 return report.exhausted
-            if not report.started and self._mode is Mode.DRAINING:
+            if not report.started and self.mode is Mode.DRAINING:
                 break
             # Spouts wait for every bolt's prepare, so that a wrong setting stops the run before any ack.
-            if report.started and told is not self._mode:
-                self._worker.tell_all(SetMode(told := self._mode))
+            if report.started and told is not self.mode:
+                self._worker.tell_all(SetMode(told := self.mode))
             self._changed.wait(min(self._stop_at - self._clock.now(), 1))
         return False
 

@@ -38,6 +38,11 @@ class Client:
         self.own_address = "127.0.0.1"
         """This host's, on the way to the pool. It is known after the first call."""
 
+    @property
+    def url(self) -> str:
+        host, port, secure = self._address()
+        return f"http{'s' * secure}://{f'[{host}]' if ':' in host else host}:{port}"
+
     def get(self, *path: str, timeout: float = 30, **query: Any) -> Any:
         return msgspec.json.decode(self.request("GET", path, query, None, timeout))
 

@@ -18,6 +18,7 @@ _VERBS: dict[str, Callable[..., None]] = {
     "submit": deploying.submit,
     "list": watching.list_topologies,
     "status": watching.status,
+    "dashboard": watching.dashboard,
     "logs": watching.logs,
     "tap": watching.tap,
     "activate": deploying.activate,

@@ -1,14 +1,17 @@
 """Verbs that need no pool: `run` and `graph`."""
 
+import logging
 import signal
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, redirect_stdout
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
 import typer
 
+from cluster.cli.json_logs import JsonLogs, log_as_json
 from cluster.cli.options import NewName, Reset, Settings, Target, pairs
 from cluster.cli.tables import counted
 from cluster.cli.terminal import counters_text, guard_terminal, live_display
@@ -27,6 +30,8 @@ def run(
     timeout: Annotated[
         float | None, typer.Option(min=0, help="Drain and stop after this many seconds.")
     ] = None,
+    ui: Annotated[bool, typer.Option("--ui", help="Serve the dashboard, and print a link to it.")] = False,
+    json_logs: JsonLogs = False,
     reset: Reset = False,
     name: NewName = None,
     settings: Settings = None,
@@ -41,26 +46,36 @@ def run(
     # SIGINT too, since a shell starts a background job with it ignored.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
-    job = LocalCluster().submit(topology, reset=reset, dry=dry)
+    if json_logs:
+        log_as_json(sys.stderr)
+    say: Callable[[str], None] = (
+        logging.getLogger("topology").info if json_logs else partial(print, file=sys.stderr)
+    )
+    submit = partial(LocalCluster().submit, topology, reset=reset, dry=dry)
     with ExitStack() as stack:
+        if ui:
+            from cluster.web.dashboard.local import local_dashboard
+        job = stack.enter_context(local_dashboard(submit)) if ui else submit()
         guard_terminal(stack)
         # A live display would garble a trace or printed rows.
-        is_live = sys.stderr.isatty() and not (dry or topology.config.debug)
-        result = _follow(job, timeout, live_display(stack) if is_live else lambda status: None)
-    print(counters_text(result.status), file=sys.stderr)
+        is_live = sys.stderr.isatty() and not (dry or json_logs or topology.config.debug)
+        result = _follow(job, timeout, live_display(stack) if is_live else lambda status: None, say)
+    say(counters_text(result.status))
     if result.dead_letters and not dry:
         letters = counted(len(result.dead_letters), "dead letter")
-        print(f"\nIt made {letters}. See: topology dead-letters {job.name} --local", file=sys.stderr)
+        say(f"\nIt made {letters}. See: topology dead-letters {job.name} --local")
 
 
-def _follow(job: "LocalJob", timeout: float | None, show: Callable[[Status], None]) -> "RunResult":
+def _follow(
+    job: "LocalJob", timeout: float | None, show: Callable[[Status], None], say: Callable[[str], None]
+) -> "RunResult":
     left = float("inf") if timeout is None else timeout
     try:
         while left > 0 and not job.wait(min(left, 0.25)):
             left -= 0.25
             show(job.status())
     except KeyboardInterrupt:
-        print("Draining. Press Ctrl-C again to stop at once.", file=sys.stderr)
+        say("Draining. Press Ctrl-C again to stop at once.")
     try:
         return job.kill()
     except KeyboardInterrupt:

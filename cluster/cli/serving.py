@@ -10,6 +10,7 @@ import typer
 
 from cluster.cli import fleets
 from cluster.cli.fleets import Engine
+from cluster.cli.json_logs import JsonLogs, log_as_json
 from topology.api.errors import BadSetting
 
 if TYPE_CHECKING:
@@ -35,9 +36,10 @@ def pool(
     memory: fleets.Memory = None,
     cpus: fleets.Cpus = None,
     volumes: fleets.Volumes = None,
+    json_logs: JsonLogs = False,
 ) -> None:
     """Run a coordinator and worker slots, until Ctrl-C."""
-    _prepare()
+    _prepare(json_logs)
     if on is not Engine.DOCKER and (image or memory or cpus or volumes):
         raise BadSetting("--image, --memory, --cpus and --volume need --on docker.")
     names = fleets.passed_on(variables or [], state)
@@ -69,9 +71,10 @@ def worker(
     state: Annotated[
         str | None, typer.Option(help="The pool's PostgreSQL URL, if it is another from this host.")
     ] = None,
+    json_logs: JsonLogs = False,
 ) -> None:
     """Add this host's slots to a pool, until Ctrl-C."""
-    _prepare()
+    _prepare(json_logs)
     from cluster.client import Client
     from cluster.pool.host import Host
     from cluster.web.stopping import on_stop_request
@@ -82,9 +85,11 @@ def worker(
     host.run()
 
 
-def _prepare() -> None:
+def _prepare(json_logs: bool = False) -> None:
     if not sys.platform.startswith("linux"):
         raise BadSetting(
             "Pools need Linux. On this system, use `topology run`, or submit to a pool elsewhere."
         )
+    if json_logs:
+        log_as_json(sys.stdout)
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", stream=sys.stdout)

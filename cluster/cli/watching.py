@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from cluster.cli.following import POLL_SECONDS, get_patiently, is_over
+from cluster.cli.json_logs import logbook_line_as_json
 from cluster.cli.options import AsJson, Name
 from cluster.cli.tables import counted, printable, status_text, table
 from cluster.client import Client
@@ -37,19 +38,26 @@ def status(name: Name, as_json: AsJson = False) -> None:
     print(json.dumps(view, indent=2) if as_json else status_text(view))
 
 
+def dashboard() -> None:
+    """Print a link that logs a browser in to the pool's dashboard. It works once, within an hour."""
+    client = Client()
+    print(client.url + client.post("logins")["path"])
+
+
 def logs(
     name: Name,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing new lines.")] = False,
     tail: Annotated[
         int | None, typer.Option("--tail", "-n", min=1, max=1_000_000, help="Only the last lines.")
     ] = None,
+    as_json: AsJson = False,
 ) -> None:
     """Print what a topology's workers have logged and printed."""
     client = Client()
     page = client.get("topologies", name, "logs", tail=tail)
     while True:
-        if page["lines"]:
-            print(printable("\n".join(page["lines"])), flush=True)
+        if lines := [logbook_line_as_json(name, line) if as_json else line for line in page["lines"]]:
+            print(printable("\n".join(lines)), flush=True)
         if not page["has_more"]:
             if not follow:
                 return

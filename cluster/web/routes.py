@@ -10,9 +10,11 @@ from cluster.pool.operations import Conflict, NotFound, Operations
 from cluster.pool.views import state_of
 from cluster.wire.control import DRAIN_SECONDS, HostReport, Rebalance, Submission
 from cluster.wire.display import displayable
+from topology.api.reports import DeadLetter
 
 Seconds = Annotated[float, Query(ge=0, le=MAX_DRAIN_SECONDS)]
 Count = Annotated[int, Query(ge=0, lt=1 << 60)]
+LetterLimit = Annotated[int, Query(ge=0, le=10_000)]
 
 
 async def _body(request: Request) -> bytes:
@@ -24,6 +26,10 @@ Body = Annotated[bytes, Depends(_body)]
 
 def json_reply(content: Any) -> Response:
     return Response(msgspec.json.encode(content), media_type="application/json")
+
+
+def letters_reply(letters: list[DeadLetter]) -> Response:
+    return json_reply([displayable(msgspec.structs.asdict(letter)) for letter in letters])
 
 
 def topology_routes(pool: Operations) -> APIRouter:
@@ -76,11 +82,8 @@ def topology_routes(pool: Operations) -> APIRouter:
         return json_reply({"samples": samples, "cursor": cursor, "state": state_of(pool.job(name))})
 
     @router.get("/{name}/dead-letters")
-    def dead_letters(
-        name: str, skip: Count = 0, limit: Annotated[int, Query(ge=0, le=10_000)] = 1000
-    ) -> Response:
-        letters = pool.dead_letters(name).read(skip=skip, limit=limit)
-        return json_reply([displayable(msgspec.structs.asdict(letter)) for letter in letters])
+    def dead_letters(name: str, skip: Count = 0, limit: LetterLimit = 1000) -> Response:
+        return letters_reply(pool.dead_letters(name).read(skip=skip, limit=limit))
 
     @router.post("/{name}/dead-letters/replay")
     def replay(name: str) -> Response:
@@ -99,8 +102,11 @@ def host_routes(pool: Operations, state_is_shared: bool) -> APIRouter:
     @router.get("/hosts")
     def list_hosts() -> Response:
         hosts = [host for host in pool.coordinator.live_hosts.values() if not host.leaving]
+        jobs = pool.coordinator.jobs.values()
+        slotless = {member.life for job in jobs if job.version.is_service for member in job.members}
+        used = [sum(it.life not in slotless for it in host.sightings) for host in hosts]
         return json_reply(
-            [{"name": it.name, "slots": it.slots, "workers": len(it.sightings)} for it in hosts]
+            [{"name": it.name, "slots": it.slots, "workers": used[at]} for at, it in enumerate(hosts)]
         )
 
     @router.post("/hosts")

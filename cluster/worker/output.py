@@ -14,7 +14,7 @@ class _Redacting(io.TextIOWrapper):
         return len(text)
 
 
-class _Brief(logging.Formatter):
+class BriefFormatter(logging.Formatter):
     """The host adds the time and the worker to each line."""
 
     def format(self, record: logging.LogRecord) -> str:
@@ -26,5 +26,5 @@ def redact_output() -> None:
     sys.stdout = sys.stderr = _Redacting(pipe, "utf-8", errors="backslashreplace", line_buffering=True)
     faulthandler.enable()
     handler = logging.StreamHandler()
-    handler.setFormatter(_Brief())
+    handler.setFormatter(BriefFormatter())
     logging.basicConfig(level=logging.INFO, handlers=[handler])

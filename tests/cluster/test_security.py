@@ -51,6 +51,7 @@ def test_every_route_needs_the_token(pool):
     _, described = call(pool, "GET", "/openapi.json", bearer(pool))
     routes = [(method.upper(), path) for path, methods in described["paths"].items() for method in methods]
     assert ("POST", "/api/topologies") in routes
+    routes.remove(("GET", "/health"))
     almost = {"Authorization": bearer(pool)["Authorization"][:-1]}
     for method, path in [*routes, ("GET", "/openapi.json"), ("GET", "/")]:
         for headers in ({}, {"Authorization": "Bearer "}, {"Authorization": "Bearer é"}, almost):
