@@ -48,6 +48,7 @@ class ChildContainer:
         self.pid: int = self._container.attrs["State"]["Pid"]
 
     def terminate(self) -> None:
+        self.resume()
         self._requests.put(partial(self._container.kill, "SIGTERM"))
 
     def kill(self) -> None:
@@ -57,7 +58,7 @@ class ChildContainer:
         self._requests.put(self._container.pause)
 
     def resume(self) -> None:
-        self._requests.put(self._container.unpause)
+        self._requests.put(self._unpause)
 
     def is_paused(self) -> bool:
         return self._is_paused
@@ -98,6 +99,12 @@ class ChildContainer:
     def _look(self) -> None:
         self._container.reload()
         self._is_paused = self._container.status == "paused"
+
+    def _unpause(self) -> None:
+        self._look()
+        if self._is_paused:
+            self._container.unpause()
+            self._is_paused = False
 
     def _ask(self, request: Callable[[], None]) -> None:
         try:

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import docker
-from docker.errors import APIError, ContainerError, DockerException, ImageNotFound
+from docker.errors import APIError, DockerException, ImageNotFound
 from docker.models.containers import Container
 from msgspec import Struct
 
@@ -57,23 +57,24 @@ class Daemon:
             if not (facts["MemoryLimit"] and facts["CpuCfsQuota"]):  # It would only warn, and go on.
                 raise BadSetting("This Docker daemon cannot limit memory and CPU. See `docker info`.")
             try:
-                self._client.images.get(image)  # Or `run` would pull whatever has that name.
-                said = self._client.containers.run(
-                    command=["-c", _PRINT_PROTOCOL], remove=True, **self._options()
-                )
+                trial = self._client.containers.create(command=["-c", _PRINT_PROTOCOL], **self._options())
             except ImageNotFound:
-                raise BadSetting(
-                    f"Docker has no image {image}. Name another with --image. {remedy}"
-                ) from None
-            except ContainerError as error:
-                reason = os.fsdecode(error.stderr or "").strip().rpartition("\n")[2]
-                reason = reason or f"exit code {error.exit_status}. Is --memory too low?"
-                raise BadSetting(f"The image {image} cannot run a worker ({reason}). {remedy}") from None
-        if said.strip() != b"%d" % PROTOCOL:
+                remedy = f"Name another with --image. {remedy}"
+                raise BadSetting(f"Docker has no image {image}. {remedy}") from None
+            try:
+                trial.start()
+                code, output = trial.wait()["StatusCode"], trial.logs()
+            finally:
+                trial.remove(force=True)
+        last_line = output.decode(errors="replace").strip().rpartition("\n")[2]
+        if code:
+            reason = last_line or f"exit code {code}. Is --memory too low?"
+            raise BadSetting(f"The image {image} cannot run a worker ({reason}). {remedy}")
+        if last_line != str(PROTOCOL):
             raise BadSetting(f"The image {image} holds another release of topology-streams. {remedy}")
 
     def create(self, name: str, command: list[str], *volumes: str) -> Container:
-        options = self._options(*volumes)
+        options = self._options(*volumes) | {"labels": {_LABEL: str(home())}}
         return self._client.containers.create(command=command, name=name, auto_remove=True, **options)
 
     def sweep(self) -> None:
@@ -94,7 +95,6 @@ class Daemon:
         return {
             "image": settings.image,
             "entrypoint": ["python", "-P"],
-            "labels": {_LABEL: str(home())},
             "user": f"{os.getuid()}:{os.getgid()}",
             # Brokers, databases and other workers are where they would be for a process.
             "network_mode": "host",

@@ -28,9 +28,9 @@ class RayFleet:
                 f"The Ray cluster has {len(nodes)} nodes, which need a shared state store and a way to reach "
                 "the pool. Give --state postgresql://USER:PASSWORD@HOST/DATABASE and --host ADDRESS."
             )
-        self.slots = min(slots, int(ray.available_resources().get("CPU", 0)))
-        if self.slots < slots:
-            log.info("Each slot takes one of Ray's CPUs, so %d wait for a free one.", slots - self.slots)
+        cpus = int(sum(node["Resources"].get("CPU", 0) for node in nodes))
+        self.slots = min(slots, cpus)
+        log.info("Asking Ray for %d slots. Each needs one of its %d CPUs to be free.", slots, cpus)
         self._wanted = slots
         self._host = ray.util.get_node_ip_address() if host == "0.0.0.0" else host
         self._variables = variables
@@ -59,7 +59,7 @@ class RayFleet:
 
 
 def _connect() -> None:
-    """It starts no cluster, since one runs the code of whoever reaches its ports."""
+    """It starts no cluster, since Ray would listen on every address."""
     address = os.environ.get("RAY_ADDRESS") or "auto"
     if "://" in address or address == "local":
         raise BadSetting("Run the pool on a node of the Ray cluster. RAY_ADDRESS takes its head's HOST:PORT.")
@@ -69,5 +69,6 @@ def _connect() -> None:
     except (ConnectionError, RuntimeError, ValueError) as error:
         raise BadSetting(
             f"Cannot join a Ray cluster: {error}\n"
-            "Start one with: ray start --head --disable-usage-stats --include-dashboard=false"
+            "Start one with: ray get-auth-token --generate && "
+            "ray start --head --disable-usage-stats --include-dashboard=false"
         ) from None

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 import ray
-from ray.exceptions import RayActorError, RayError, RayTaskError
+from ray.exceptions import ActorUnavailableError, RayError, RayTaskError
 
 from cluster.pool.on_ray.actor import Invitation, TopologySlot
 from cluster.pool.on_ray.sealing import KeyPair
@@ -46,14 +46,14 @@ class Keeper:
             self._stop.wait(_RETRY_SECONDS)
 
     def _keep(self, actor: Any) -> None:
-        while not self._stop.is_set():
-            key = self._answer(actor.check_in.options(max_task_retries=-1).remote())
-            if key != self._invited:
-                self._answer(actor.join.options(max_task_retries=-1).remote(key, self._invitation(key)))
-                self._invited = key
-            self._stop.wait(_CHECK_SECONDS)
-        self._answer(actor.check_in.options(max_task_retries=-1).remote())
-        with suppress(RayActorError):
+        while not self._stop.wait(_CHECK_SECONDS):
+            with suppress(ActorUnavailableError):  # Ray is restarting it.
+                key = self._answer(actor.check_in.remote())
+                if key != self._invited:
+                    self._answer(actor.join.remote(key, self._invitation(key)))
+                    self._invited = key
+        with suppress(RayError):  # Its worker has no drain to wait for, or ends with it.
+            self._answer(actor.check_in.remote())
             ray.get(actor.leave.remote(), timeout=_LEAVING_SECONDS)
 
     def _invitation(self, key: bytes) -> bytes:

@@ -18,7 +18,8 @@ class Child(Protocol):
 
     pid: int
 
-    def terminate(self) -> None: ...
+    def terminate(self) -> None:
+        """Asks it to stop, and ends any pause so that it can."""
 
     def kill(self) -> None: ...
 
@@ -52,6 +53,7 @@ class ChildProcess:
 
     def terminate(self) -> None:
         self._process.terminate()
+        self.resume()
 
     def kill(self) -> None:
         self._process.kill()

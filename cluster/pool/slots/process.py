@@ -64,7 +64,6 @@ class ProcessSlot:
         if self._kill_at == inf:
             self._kill_at = time.monotonic() + _STOP_SECONDS
             self._child.terminate()
-            self._child.resume()
 
     def kill(self) -> None:
         self._was_killed_here = True
