@@ -7,12 +7,13 @@ from typing import Any
 
 from bolts.parse.parser import payload_bytes
 from topology.api.errors import BadRecord, GraphError, suggest
-from topology.api.tuples import Stream
+from topology.api.tuples import Column, Rows, Stream
 from topology.connect.cassandra.kinds import EPOCH
 
 FIELDS = ("value", "device_id", "message_id", "message_type", "content_type", "received", "properties")
 """As IotHubSpout has them. Any input field with one of these names is used as it is."""
 
+_PLACE_IN_A_HUB = ("partition", "sequence_number")
 _PROPERTIES = {
     "device_id": ("deviceId", "iothub-connection-device-id"),
     "message_id": ("messageId",),
@@ -31,6 +32,15 @@ def check_stream(stream: Stream) -> None:
             f"table specs read a record's time and headers, so give {stream.source!r} "
             'extra_fields=["timestamp", "headers"].'
         )
+
+
+def as_they_are(rows: Rows) -> list[Column]:
+    """For rows with all of `FIELDS`. Many devices set no id, and a hub gives a whole batch one time."""
+    columns = {field: rows.column(field) for field in FIELDS}
+    if set(rows.stream.fields) >= set(_PLACE_IN_A_HUB):
+        places = zip(columns["message_id"], *map(rows.column, _PLACE_IN_A_HUB), strict=True)
+        columns["message_id"] = [id or f"{partition}:{number}" for id, partition, number in places]
+    return list(columns.values())
 
 
 def completed(given: Mapping[str, Any], now: float) -> tuple[Any, ...]:

@@ -51,7 +51,7 @@ class RouteToTables(ColumnBolt):
 
     def _messages(self, rows: Rows) -> tuple[Sequence[Column], Errors]:
         if set(rows.stream.fields) >= set(messages.FIELDS):
-            return [rows.column(field) for field in messages.FIELDS], {}
+            return messages.as_they_are(rows), {}
         now, blank = self._time(), [None] * len(messages.FIELDS)
         completed, errors = apply_each(lambda tup: messages.completed(tup._asdict(), now), rows.tuples, blank)
         return list(zip(*completed, strict=True)), errors

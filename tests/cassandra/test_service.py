@@ -112,13 +112,13 @@ def test_the_example_fills_its_tables_and_no_disturbance_loses_a_message(hub, ca
 def fill_from_the_examples_devices(hub, cassandra, service):
     env = os.environ | {"IOTHUB_DEVICES": hub.connection_string}
     subprocess.run([sys.executable, EXAMPLES / "iot_devices.py", "60", "1000"], env=env, check=True)
-    hub.send('it\'s "quoted"; é'.encode(), "kitchen")
+    hub.send('it\'s "quoted"; é'.encode(), "kitchen", "last")
     service.await_health(messagesFinished=61, lag=0, rowsWritten=71)
 
     events = [event for partition in hub.partitions.values() for event in partition.events]
     times = [datetime(1970, 1, 1) + timedelta(milliseconds=event.enqueued_time) for event in events]
     sent = [
-        (it.properties.get("$$messageType", ""), it.id or "", time, it.device, it.body.decode())
+        (it.properties.get("$$messageType", ""), it.id, time, it.device, it.body.decode())
         for it, time in zip(events, times, strict=True)
     ]
     columns = "messagetype, id, time, device, content"

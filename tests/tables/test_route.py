@@ -3,12 +3,14 @@ import pytest
 from bolts import RouteToTables
 from bolts.tables.route import FIELDS
 from spouts.amqp.deliveries import FIELDS as AMQP
+from spouts.iothub.events import Row
 from spouts.kafka.records import FIELDS as KAFKA
 from spouts.mqtt.rows import FIELDS as MQTT
 from tests.tables.specs import NOON, by_id, message
 from topology import GraphError
 from topology.testing import run_bolt
 
+HUB = Row._fields
 MILLISECONDS = int(NOON.timestamp()) * 1000
 
 
@@ -40,6 +42,11 @@ def test_filters_are_exact_and_both_must_hold():
 def test_with_no_specs_nothing_is_emitted():
     result = run_bolt(RouteToTables([]), [message(0, {})])
     assert (result.emitted, result.dead_letters) == ([], [])
+
+
+def test_a_hubs_messages_with_no_id_are_told_apart():
+    assert routed(HUB, message_id="", partition="2", sequence_number=7)["message_id"] == "2:7"
+    assert routed(HUB, message_id="m1", partition="2", sequence_number=7)["message_id"] == "m1"
 
 
 def test_mqtt():
