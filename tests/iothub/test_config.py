@@ -115,8 +115,46 @@ def test_sources(read, block, source, options):
 
 
 @pytest.mark.parametrize(
+    ("typed", "topic"),
+    [
+        ("[\n  home/#\n  +/door  # Any room.\n]", ["home/#", "+/door"]),
+        ("[a/+/b,$SYS/#]", ["a/+/b", "$SYS/#"]),
+        ("my.home/living room/#", "my.home/living room/#"),
+        ("${?SITE}/#", "hall/#"),
+        ("bob's/door# The front one.", "bob's/door"),
+    ],
+)
+def test_a_wildcard_is_no_comment(read, typed, topic):
+    ends = read(f"{TARGET}mqtt.url = mqtt://127.0.0.1\nmqtt.topic = {typed}", SITE="hall").setup.ends
+    assert ends.options["topic"] == topic
+
+
+def test_nor_is_that_of_a_routing_key(read):
+    block = "amqp { url = amqp://127.0.0.1, queue = q, exchange = e, routingKeys = [home.#, *.door] }"
+    assert read(TARGET + block).setup.ends.options["routing_keys"] == ["home.#", "*.door"]
+
+
+@pytest.mark.parametrize(
+    ("block", "value"),
+    [
+        ("database.url = ${?DB}", "postgresql://etl:s3cret@127.0.0.1/db"),
+        ("database.url = ${?DB}", "postgresql://127.0.0.1/db?user=etl&password=s3cret"),
+        (TARGET + "cassandra { username = etl, password = ${?DB_PWD} }", "s3cret"),
+        (TARGET + "mqtt { url = ${?DB}, topic = t }", "mqtt://etl:s3cret@127.0.0.1"),
+        (TARGET + "amqp { url = ${?DB}, queue = q }", "amqp://etl:s3cret@127.0.0.1"),
+    ],
+)
+def test_a_password_from_the_environment_is_not_kept(read, block, value):
+    variables = dict.fromkeys(("DB", "DB_PWD"), value)
+    assert "s3cret" not in repr(read(block, **variables, **VARIABLES))
+
+
+@pytest.mark.parametrize(
     ("block", "url"),
     [
+        ('cassandra.cluster = "127.0.0.1:1, 127.0.0.2:1"', "cassandra://127.0.0.1,127.0.0.2:1"),
+        ('cassandra.cluster = "[::1]:1?tls=off"', "cassandra://[::1]:1?tls=off"),
+        ("database.url = sqlite:///site.db# For now.", "sqlite:///site.db"),
         (
             'cassandra { cluster = "127.0.0.1:1", username = me, password = 007 }',
             "cassandra://me:007@127.0.0.1:1",
@@ -154,6 +192,14 @@ def test_targets(read, block, url):
         (PLAIN + 'a = "open', "line 3: unterminated string"),
         (PLAIN + "a = ${UNSET}", r"line 3: .*\$\{UNSET\}"),
         (TARGET + "mqtt { url = ${?UNSET}, topic = t }", "mqtt.url must be set"),
+        (PLAIN + "cassandra { username = me, password = abc#123\n}", "line 3: # and // begin a comment"),
+        (PLAIN + "cassandra { username = me, password = abc//123\n}", "line 3: # and // begin a comment"),
+        (PLAIN + 'iothub.accessKey = "${?KEY}"', "line 3: .* not filled in within quotes"),
+        (PLAIN + "iothub.consumerGroup = 'mine'", "line 3: text goes in straight double quotes"),
+        (PLAIN + "iothub.consumerGroup = \u201cmine\u201d", "line 3: text goes in straight double quotes"),
+        (PLAIN + "iothub.consumerGroup = mine;", "line 3: the ; would be part of the value"),
+        (PLAIN + 'cassandra.cluster = ["127.0.0.1:1", "127.0.0.2:2"]', "several with the same port"),
+        (PLAIN + 'cassandra.cluster = "cassandra://127.0.0.1"', "cassandra.cluster must be host or"),
         (PLAIN.encode("utf-16"), "Save it as UTF-8"),
         ("a = " + "[" * 5000, "deep"),
         (" " * 2_000_000, "limit of 1,000,000"),

@@ -11,26 +11,14 @@ from typing import Any
 
 import hocon
 
+from cluster.services.tables.leniency import strict
 from topology.api.errors import BadSetting, suggest
 
 MAX_CHARACTERS = 1_000_000
 
-_SECRET_NAME = re.compile(r"(KEY|PASSWORD|SECRET|TOKEN)$", re.IGNORECASE)
-_SECRET_VALUE = re.compile(r"SharedAccess(Key|Signature)=", re.IGNORECASE)
-_SUBSTITUTION = r"\$\{[^}\n]*\}"
-# Strict HOCON would refuse these, or take their end for a comment. People leave them unquoted all the same.
-_BARE = re.compile(
-    rf'''""".*?"""|"(?:\\.|[^"\\\n])*"|(?:\#|//)[^\n]*  # Passed over.
-    |(?P<separator>[=:][ \t]*)(?P<value>
-        (?:Endpoint=|jdbc:)?[\w+]+://(?:{_SUBSTITUTION}|[^\s",{{}}])+  # A URL.
-        |[\w+/]{{20,}}=*(?![^\s,}}])  # A key in base64.
-        |[\w/+-]*/[+\#][\w/+\#-]*  # An MQTT filter.
-        |\$Default
-    )''',
-    re.VERBOSE | re.DOTALL,
-)
-_OVERRIDE = re.compile(
-    r"(?<![\w.-])[\w.-]+(?P<rest>[ \t]*[=:][ \t]*\$\{\?(?P<name>[A-Z0-9_]+)\}(?=[ \t]*(?:[\r\n,}#]|//|$)))"
+_SECRET_NAME = re.compile(r"(KEY|PASS|PASSWORD|PASSWD|_PWD|SECRET|TOKEN)$", re.IGNORECASE)
+_SECRET_VALUE = re.compile(
+    r"(SharedAccessKey|SharedAccessSignature|password)=|://[^/@]*:[^/]*@", re.IGNORECASE
 )
 
 
@@ -116,17 +104,4 @@ def _read(name: str) -> str:
         raise BadSetting(f"{name} is not UTF-8. Save it as UTF-8.") from None
     if len(text) > MAX_CHARACTERS:
         raise BadSetting(f"{name} is over the limit of {MAX_CHARACTERS:,} characters.")
-    return _without_unset(_BARE.sub(_quoted, text))
-
-
-def _without_unset(text: str) -> str:
-    """Renames the key of `a.b = ${?UNSET}`, or the parser would lose an earlier a.b at a later a.c."""
-    known = {*environment(), *re.findall(r"\b([A-Z0-9_]+)[ \t]*[=:]", text)}
-    return _OVERRIDE.sub(lambda it: it[0] if it["name"] in known else f"unset{it['rest']}", text)
-
-
-def _quoted(match: re.Match[str]) -> str:
-    if not match["value"]:
-        return match[0]
-    pieces = re.split(f"({_SUBSTITUTION})", match["value"])
-    return match["separator"] + "".join(it if it.startswith("${") else it and f'"{it}"' for it in pieces)
+    return strict(text, environment())

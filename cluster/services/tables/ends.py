@@ -1,5 +1,6 @@
 """The blocks of the file that name the source and the target."""
 
+import re
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any
@@ -24,6 +25,7 @@ _HUB_PARTS = {"hubName": "EntityPath", "accessPolicy": "SharedAccessKeyName", "a
 # The hub itself says how many partitions it has, and the flow sets the pace.
 _UNUSED = ("hubPartitions", "accessHostName", "receiverTimeout", "receiverBatchSize")
 _HUB_KEYS = (*_HUB_VARIABLES, "connectionString", "consumerGroup", "start", *_UNUSED)
+_NODE = re.compile(r"(?P<host>\[[^\]]+\]|[\w.${}-]+)(?P<port>:\d+)?")
 
 
 def read_ends(root: Block) -> Ends:
@@ -121,10 +123,19 @@ def _target(root: Block) -> str:
     cassandra.require("cluster")
     if "username" in cassandra or "password" in cassandra:
         cassandra.require("username", "password")
-    cluster = _texts(cassandra, "cluster") or ""
-    hosts = (cluster if isinstance(cluster, str) else ",".join(cluster)).replace(" ", "")
     user, password = (_escaped(cassandra.secret(key)) for key in ("username", "password"))
-    return f"cassandra://{f'{user}:{password}@' if user else ''}{hosts}"
+    return f"cassandra://{f'{user}:{password}@' if user else ''}{_nodes(cassandra)}"
+
+
+def _nodes(cassandra: Block) -> str:
+    """As a URL has them: with one port after the last host, and then any options."""
+    cluster = _texts(cassandra, "cluster") or ""
+    nodes, mark, options = (cluster if isinstance(cluster, str) else ",".join(cluster)).partition("?")
+    found = [_NODE.fullmatch(node.strip()) for node in nodes.split(",")]
+    hosts, ports = [it["host"] for it in found if it], {it["port"] or "" for it in found if it} - {""}
+    if len(hosts) < len(found) or len(ports) > 1:
+        raise BadSetting("cassandra.cluster must be host or host:port, or several with the same port.")
+    return ",".join(hosts) + "".join(ports) + mark + options
 
 
 def _texts(block: Block, key: str) -> str | list[str] | None:
