@@ -5,7 +5,7 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 import typer
@@ -65,9 +65,19 @@ def _log_health(client: Client) -> None:
     said = None
     while True:
         with suppress(TopologyError):  # The pool is stopping.
-            health = msgspec.json.decode(client.request("GET", ("status",), {}, None, 30, root=""))[
-                "streaming"
-            ]
-            if (text := "; ".join([health["state"], *health["problems"]])) != said:
-                log.info("Tables: %s", printable(said := text))
+            status = msgspec.json.decode(client.request("GET", ("status",), {}, None, 30, root=""))
+            if (text := summary(status["streaming"])) not in (said, None):
+                log.info("Tables: %s", said := text)
         time.sleep(_WATCH_SECONDS)
+
+
+def summary(health: dict[str, Any]) -> str | None:
+    """It has no counts, so that it seldom changes. None while the pool's own slot is coming or going."""
+    notes = [health["state"], *health["problems"]]
+    if any("waits for a slot" in note for note in notes):
+        return None
+    if health["deadLetters"]:
+        notes.append("some messages made no row: see `topology dead-letters tables`")
+    if health["sameKey"]:
+        notes.append("some messages replaced others with the same key: see `topology logs tables`")
+    return printable("; ".join(notes))

@@ -5,11 +5,14 @@ import sqlite3
 from contextlib import closing
 
 import httpx
+import psycopg
 import pytest
 
+from cluster.cli.table_service import summary
 from cluster.client import Client, Refused
 from tests.support.iothub.service import Service, hub_variables, spec
 from tests.support.pool import cli, refusal
+from tests.support.postgres import postgres  # noqa: F401
 from tests.support.waiting import wait_until
 
 
@@ -85,21 +88,39 @@ def check_refusals(service):
     assert service.tables() == ["added", "dropped", "kept"]
 
 
-def test_a_running_pool_takes_a_file_and_reads_nothing_until_it_has_a_table(hub, file, start_pool):
-    start_pool(1, env=hub_variables(hub))
+def test_a_running_pool_takes_a_file_and_waits_for_a_table(hub, file, start_pool, postgres):  # noqa: F811
+    def run(statement):
+        with psycopg.connect(env["DATABASE"], autocommit=True) as database:
+            cursor = database.execute(statement)
+            return cursor.description and cursor.fetchall()
+
+    env = hub_variables(hub) | {"DATABASE": postgres.new_database()}
+    start_pool(1, env=env)
     client = Client()
     with pytest.raises(Refused, match="topology tables FILE --submit"):
         client.post("tables", body=spec("early"))
-    hub.send(b"x", id="waiting")
-    declare(file)
-    cli("tables", "--submit", env=hub_variables(hub) | {"CONFIG_FILE": str(file)})
+    for body in (b"one", b"two"):
+        hub.send(body, partition=0)
+    file.write_text("database.url = ${?DATABASE}\n")
+    cli("tables", "--submit", env=env | {"CONFIG_FILE": str(file)})
     wait_until(lambda: client.get("topologies", "tables")["state"] == "inactive")
     client.post("tables", body=spec("late"))
-    wait_until(lambda: ids(file, "late") == ["waiting"])
+    both = [("0:0", "one"), ("0:1", "two")]
+    wait_until(lambda: sorted(run("SELECT id, content FROM site.late")) == both)
 
-    declare(file, spec("again"))
-    cli("tables", file, "--submit", "--reset", env=hub_variables(hub))
-    wait_until(lambda: ids(file, "again") == ["waiting"])
+    # The file does not have this table, so its clash must not refuse the file.
+    run("ALTER TABLE site.late ALTER content TYPE int USING 0")
+    file.write_text(file.read_text() + f"tables = [{json.dumps(spec('again'))}]")
+    cli("tables", file, "--submit", "--reset", env=env)
+    wait_until(lambda: sorted(run("SELECT id, content FROM site.again")) == both)
+
+
+def test_the_command_tells_of_messages_that_have_no_row_of_their_own():
+    health = {"state": "streaming", "problems": [], "deadLetters": 0, "sameKey": 0}
+    assert summary(health) == "streaming"
+    assert "topology dead-letters tables" in summary(health | {"deadLetters": 1})
+    assert "the same key" in summary(health | {"sameKey": 1})
+    assert summary(health | {"problems": ["worker 0 waits for a slot on any host"]}) is None
 
 
 def test_a_missing_file_is_one_message(file):

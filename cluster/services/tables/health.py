@@ -18,6 +18,8 @@ class Health(Struct, kw_only=True, rename="camel"):
     """Messages at the source that are not finished, where the source says."""
     messages_finished: int = 0
     rows_written: int = 0
+    same_key: int = 0
+    """Rows that replaced another of their batch, in a table whose key has the time."""
     dead_letters: int | None = None
 
 
@@ -35,4 +37,5 @@ def health_of(ends: Ends, is_started: bool, tables: Sized, view: TopologyView | 
         health.messages_finished = source.counters.acked
     if fill := view.components.get(FILL):
         health.rows_written = fill.counters.acked
+        health.same_key = int(fill.gauges.get("same_key", 0))
     return health

@@ -53,7 +53,8 @@ class TableService:
             for name in old.declared.keys() - declared.keys():
                 tables.pop(name, None)
             tables |= {name: spec for name, spec in declared.items() if spec != old.declared.get(name)}
-            specs = _read(list(tables.values()))
+            # A clash of one from the API must not stop the start, since only the API can mend it.
+            specs = [it for it in _read(list(tables.values())) if it.posted == declared.get(it.name)]
             with suppress(Unavailable):  # The database may start later. The topology then creates them.
                 self._create(setup.ends, specs)
             if reset:
