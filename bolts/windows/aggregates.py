@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from functools import reduce
 from itertools import repeat
 from operator import add, is_not, ne
 from types import NoneType
@@ -62,7 +61,7 @@ class Aggregate:
     def result(self, state: Any) -> Any:
         return state
 
-    # The cores call the three below, and the built-in aggregates replace them to take a batch at a time.
+    # The cores call the four below, and the built-in aggregates replace them to take a batch at a time.
 
     def check(self, column: Column) -> Errors:
         """The values that no state could take."""
@@ -87,15 +86,25 @@ class Aggregate:
 
     def combine(self, states: Sequence[Any]) -> Any:
         """Merges states, given from early to late, and leaves them as they were."""
-        return _copy(reduce(self.merge, map(_copy, states)))
+        first, *rest = map(_copy, states)
+        return _copy(self._through(self.merge, first, rest))
+
+    def result_column(self, states: list[Any]) -> tuple[list[Any], Errors]:
+        """Each state's result. Other windows may still need the states, so a user's `result` gets copies."""
+        is_users = type(self).fold is Aggregate.fold
+        return apply_each(self.result, list(map(_copy, states)) if is_users else states)
 
     def _after(self, state: Any, values: list[Any]) -> Any:
-        before = state = _copy(state)
-        for value in values:
-            state = self.add(state, value)
+        return _copy(self._through(self.add, _copy(state), values))
+
+    def _through(self, step: Callable[[Any, Any], Any], state: Any, items: list[Any]) -> Any:
+        for item in items:
+            before, state = state, step(state, item)
             if state is None and isinstance(before, list | dict | set):
-                raise TypeError(f"{type(self).__name__}.add returned None. It must return the state.")
-        return _copy(state)
+                raise TypeError(
+                    f"{type(self).__name__}.{step.__name__} returned None. It must return the state."
+                )
+        return state
 
     def _culprits(self, state: Any, rows: list[int], column: Column) -> Errors:
         errors: Errors = {}

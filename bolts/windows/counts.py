@@ -64,8 +64,9 @@ class Counts(Core):
             self._extend(*runs[at])
 
     def _close(self, watermark: int) -> list[Closed]:
-        for moment in self._timeline.release(watermark):
-            self._timeline.drop(moment)
+        moments = list(self._timeline.release(watermark))
+        self._timeline.drop(moments)
+        for moment in moments:
             self._extend(moment.key, 1, moment.states)
         if watermark == END:
             for key in list(self._counts):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from bolts.windows.aggregates import Aggregate
+from bolts.windows.collect import Collect
 from topology.api.errors import GraphError, suggest
 from topology.api.tuples import Stream
 
@@ -24,6 +25,10 @@ def named_aggregates(aggregates: Mapping[str, Aggregate], *, merged: bool) -> di
     for name, aggregate in aggregates.items():
         if not isinstance(aggregate, Aggregate):
             raise GraphError(f'{name!r} needs an Aggregate, such as Count() or Sum("n"), not {aggregate!r}.')
+        if isinstance(aggregate, Collect) and aggregate.field is None:
+            raise GraphError(
+                'Collect needs a field, as in Collect("price"). WindowedBolt gives whole tuples.'
+            )
         if _lacks(aggregate, "add", "fold"):
             raise GraphError(f"{aggregate} needs a method add(self, state, value).")
         if merged and _lacks(aggregate, "merge", "combine"):

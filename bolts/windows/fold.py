@@ -12,7 +12,7 @@ from bolts.windows.aggregates import Aggregate, Refused
 from bolts.windows.collect import Chunks, Collect
 from bolts.windows.groups import Groups, Integers, check_keys, pick
 from bolts.windows.shelf import Key
-from topology.api.columns import Errors, apply_each
+from topology.api.columns import Errors
 from topology.api.errors import HALTS, BadRecord
 from topology.api.tuples import Column
 
@@ -130,7 +130,7 @@ class Fold:
             states = list(map(itemgetter(at), cells))
             if at in self._collected:
                 states = list(map(self._chunks.read, keys, states))
-            column, failures = apply_each(aggregate.result, states)
+            column, failures = aggregate.result_column(states)
             for error in failures.values():
                 if isinstance(error, HALTS):
                     raise error

@@ -1,14 +1,13 @@
 """Tumbling and hopping windows. A tumbling window hops by its size."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from itertools import repeat
+from itertools import chain, repeat
 
 from bolts.windows.aggregates import Aggregate
 from bolts.windows.core import END, NEVER, Arrivals, Closed, Core, Found
-from bolts.windows.fold import States
 from bolts.windows.groups import Integers
 from bolts.windows.panes import Pane, Panes, next_multiple, pane_starts
+from bolts.windows.queue import Queue
 from bolts.windows.shelf import Key, Shelf
 
 MAX_EMPTY_WINDOWS = 1000
@@ -25,6 +24,9 @@ class Hops(Core):
     ) -> None:
         self._size, self._hop, self._empty = size, hop, empty
         self._since = since
+        self._queues: dict[Key, Queue] = {}
+        self._queued = 0
+        """How many of the first panes are in the queues. They have been in a window, so they take no more."""
         super().__init__(shelf, aggregates)
 
     @property
@@ -76,18 +78,33 @@ class Hops(Core):
     def _gather(self, end: int) -> Pane:
         """Each key's states in the window, whose panes go unless the next one needs them."""
         panes = self._panes.before(end)
+        held = panes[0] if self._size == self._hop else self._totals(panes, end)
         while self._panes.starts and self._panes.starts[0] < end + self._hop - self._size:
             spent = self._panes.pop_first()
+            if self._queued:
+                self._dequeue(spent)
             if self._fold.collects:
                 self._spent += spent.items()
-        if self._size == self._hop:
-            return panes[0]
-        parts: dict[Key, list[States]] = defaultdict(list)
-        for pane in panes:
+        self._shelf.put_all(filter(held.__contains__, self._queues), _FIRED, repeat(end))
+        return held
+
+    def _totals(self, panes: list[Pane], end: int) -> Pane:
+        for pane in panes[self._queued :]:
             for key, states in pane.items():
-                parts[key].append(states)
-        keys = [key for key in parts if (fired := self._shelf.get(key, _FIRED)) is None or fired < end]
-        staying = set().union(*self._panes.before(end))
-        self._shelf.put_all(staying.intersection(keys), _FIRED, repeat(end))
-        self._shelf.drop_all(parts.keys() - staying, _FIRED)
-        return {key: self._fold.combine(parts[key]) for key in keys}
+                if key not in self._queues:
+                    self._queues[key] = Queue(self._fold)
+                self._queues[key].push(states)
+        self._queued = len(panes)
+        # In the order of their first rows in this window, which the queues do not keep.
+        keys = dict.fromkeys(chain.from_iterable(panes))
+        unfired = [key for key in keys if (fired := self._shelf.get(key, _FIRED)) is None or fired < end]
+        return {key: self._queues[key].total() for key in unfired}
+
+    def _dequeue(self, pane: Pane) -> None:
+        self._queued -= 1
+        for key in pane:
+            self._queues[key].pop()
+        gone = [key for key in pane if not self._queues[key].parts]
+        for key in gone:
+            del self._queues[key]
+        self._shelf.drop_all(gone, _FIRED)

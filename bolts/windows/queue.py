@@ -4,6 +4,9 @@ from collections import deque
 
 from bolts.windows.fold import Fold, States
 
+_FEW = 12
+"""So many parts are merged sooner in one call than through totals."""
+
 
 class Queue:
     """Gives its total for a few merges a part, however long it is.
@@ -40,7 +43,7 @@ class Queue:
     def total(self) -> States:
         combine = self._fold.combine
         # Totals of collected values would each repeat them.
-        if self._fold.collects:
+        if self._fold.collects or (not self._summed and len(self.parts) <= _FEW):
             return combine(list(self.parts))
         if not self._summed:
             for states in reversed(self.parts):

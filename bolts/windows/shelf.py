@@ -32,15 +32,19 @@ class Shelf:
         self._memory.changed((entry,))
 
     def put_all(self, keys: Iterable[Key], slot: Hashable, values: Iterable[Any]) -> None:
-        entries = self._entries(keys, slot)
-        self._memory.entries.update(zip(entries, values, strict=False))
-        self._memory.changed(entries)
+        self._set(self._entries(keys, slot), values)
+
+    def put_each(self, places: Iterable[tuple[Key, Hashable]], values: Iterable[Any]) -> None:
+        self._set([(*key, self._tag, slot) for key, slot in places], values)
 
     def drop(self, key: Key, slot: Hashable) -> None:
         self._delete([(*key, self._tag, slot)])
 
     def drop_all(self, keys: Iterable[Key], slot: Hashable) -> None:
         self._delete(self._entries(keys, slot))
+
+    def drop_each(self, places: Iterable[tuple[Key, Hashable]]) -> None:
+        self._delete([(*key, self._tag, slot) for key, slot in places])
 
     def clear(self) -> None:
         self._found = []
@@ -51,6 +55,10 @@ class Shelf:
     def _entries(self, keys: Iterable[Key], slot: Hashable) -> list[Key]:
         ending = (self._tag, slot)
         return [key + ending for key in keys]
+
+    def _set(self, entries: list[Key], values: Iterable[Any]) -> None:
+        self._memory.entries.update(zip(entries, values, strict=False))
+        self._memory.changed(entries)
 
     def _delete(self, entries: list[Key]) -> None:
         held = self._memory.entries

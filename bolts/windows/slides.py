@@ -20,6 +20,9 @@ class Slides(Core):
         self._queues: dict[Key, Queue] = {}
         self._queued: deque[Moment] = deque()
         self._triggers: deque[Moment] = deque()
+        self._fired: list[Moment] = []
+        self._expired: list[Moment] = []
+        """These two gather what the shelf is told at the end of a call, which is quicker than one by one."""
         super().__init__(shelf, aggregates)
 
     @property
@@ -49,6 +52,9 @@ class Slides(Core):
                 self._triggers.append(moment)
         closed += self._ended(watermark)
         self._expire(watermark - self._delay - self._size)
+        self._timeline.disarm(self._fired)
+        self._timeline.drop(self._expired)
+        self._fired, self._expired = [], []
         return closed
 
     def _ended(self, now: int) -> list[Closed]:
@@ -57,14 +63,14 @@ class Slides(Core):
             moment = self._triggers.popleft()
             start = moment.time - self._size
             self._expire(start)
-            self._timeline.disarm(moment)
+            self._fired.append(moment)
             closed.append((moment.key, start, moment.time + self._delay, self._queues[moment.key].total()))
         return closed
 
     def _expire(self, before: int) -> None:
         while self._queued and self._queued[0].time < before:
             moment = self._queued.popleft()
-            self._timeline.drop(moment)
+            self._expired.append(moment)
             self._queues[moment.key].pop()
             if not self._queues[moment.key].parts:
                 del self._queues[moment.key]

@@ -5,7 +5,7 @@ an integer over a common denominator instead, and integers add exactly.
 """
 
 from collections.abc import Sequence
-from decimal import Decimal
+from decimal import Context, Decimal
 from functools import reduce
 from itertools import repeat
 from math import inf, isfinite, isqrt, lcm, ldexp
@@ -78,7 +78,10 @@ class Sum(_Sums):
         count, kind, denominator, total, _ = state
         if not count:
             return None
-        return total // denominator if kind == _INT else _divide(total, denominator, kind)
+        if kind == _DECIMAL:
+            # The usual 28 digits would round a DECIMAL(38, 18). No quotient here has more digits than bits.
+            return Context(total.bit_length() + denominator.bit_length()).divide(total, denominator)
+        return total // denominator if kind == _INT else total / denominator
 
 
 class Avg(_Sums):
@@ -88,7 +91,9 @@ class Avg(_Sums):
         count, kind, denominator, total, _ = state
         if not count:
             return None
-        return total / denominator / count if kind == _FLOAT else _divide(total, denominator * count, kind)
+        if kind == _DECIMAL:
+            return Decimal(total) / (denominator * count)
+        return total / denominator / count if kind == _FLOAT else total / (denominator * count)
 
 
 class Variance(_Sums):
@@ -129,10 +134,6 @@ def _plus(a: State, b: State) -> State:
     common = lcm(a[2], b[2])
     x, y = common // a[2], common // b[2]
     return [a[0] + b[0], kind, common, a[3] * x + b[3] * y, a[4] * x * x + b[4] * y * y]
-
-
-def _divide(numerator: int, denominator: int, kind: int) -> float | Decimal:
-    return Decimal(numerator) / denominator if kind == _DECIMAL else numerator / denominator
 
 
 def _as_fractions(numbers: Column, kinds: set[type]) -> tuple[NDArray[np.object_], int]:

@@ -1,7 +1,9 @@
 """Holds rows one by one, and gives them back in order of time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from heapq import heapify, heappop, heappush
+from itertools import count
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +23,9 @@ class Moment(NamedTuple):
     key: Key
     triggers: bool
     states: States
+
+
+_PLACE = attrgetter("key", "serial")
 
 
 class Timeline:
@@ -44,18 +49,19 @@ class Timeline:
         keys = pick(groups.keys, groups.codes.tolist())
         cells = self._fold.add(Groups(keys, np.arange(len(keys))), arrivals.values)
         triggers = [True] * len(keys) if arrivals.triggers is None else map(bool, arrivals.triggers)
-        for time, key, trigger, states in zip(arrivals.times.tolist(), keys, triggers, cells, strict=True):
-            self._serial += 1
-            self._shelf.put(key, self._serial, [time, trigger, states])
-            heappush(self._waiting, (time, self._serial, 0, Moment(time, self._serial, key, trigger, states)))
+        moments = list(map(Moment, arrivals.times.tolist(), count(self._serial + 1), keys, triggers, cells))
+        self._serial += len(moments)
+        self._shelf.put_each(map(_PLACE, moments), [[it.time, it.triggers, it.states] for it in moments])
+        for moment in moments:
+            heappush(self._waiting, (moment.time, moment.serial, 0, moment))
 
     def release(self, before: int) -> Iterator[Moment]:
         """They stay on the shelf, and come again after a restart, until they are dropped."""
         while self._waiting and self._waiting[0][0] < before:
             yield heappop(self._waiting)[-1]
 
-    def disarm(self, moment: Moment) -> None:
-        self._shelf.put(moment.key, moment.serial, [moment.time, False, moment.states])
+    def disarm(self, moments: Sequence[Moment]) -> None:
+        self._shelf.put_each(map(_PLACE, moments), [[it.time, False, it.states] for it in moments])
 
-    def drop(self, moment: Moment) -> None:
-        self._shelf.drop(moment.key, moment.serial)
+    def drop(self, moments: Sequence[Moment]) -> None:
+        self._shelf.drop_each(map(_PLACE, moments))

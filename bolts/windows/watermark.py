@@ -83,17 +83,23 @@ class Watermark:
         self._heard = now
 
     def _believed(self, lane: int, times: Integers) -> Integers:
-        """A time in the future, or a day past the one before, may be a slip. The next must confirm it."""
-        before = np.r_[self._lasts.get(lane, NEVER), times[:-1]]
-        wall, high = self._wall(), self._highs.get(lane, NEVER)
-        future = times > wall + PRESENT
-        doubtful = future | ((times > before + _LEAP) & (before != NEVER))
-        believed = np.where(doubtful, np.minimum(times, before), times)
-        if high > wall + PRESENT:
-            return believed  # The whole lane is ahead, as local times east of Greenwich are.
-        # A device with a fast clock confirms itself. Beside sound ones, it counts as the present.
-        has_sound = np.logical_or.accumulate(~future) | (high != NEVER)
-        return np.where(future & has_sound, np.minimum(believed, wall), believed)
+        """A time in the future, or a day past the lane's others, may be a slip. The next must confirm it."""
+        wall, high, last = self._wall(), self._highs.get(lane, NEVER), self._lasts.get(lane, NEVER)
+        steps = np.diff(times, prepend=times[0] if last == NEVER else last)
+        if times.max() <= wall + PRESENT and steps.max() <= _LEAP:
+            return times
+        believed = []
+        for time in times.tolist():
+            trusted = time
+            if time > wall + PRESENT:
+                # A device with a fast clock confirms itself, so beside sound ones it counts as the present.
+                # But a whole lane may be ahead, as local times east of Greenwich are.
+                trusted = min(time, last, wall if NEVER < high <= wall + PRESENT else END)
+            elif last != NEVER and time > max(last, high) + _LEAP:
+                trusted = last
+            believed.append(trusted)
+            high, last = max(high, trusted), time
+        return np.array(believed, np.int64)
 
     def _is_idle(self, lane: int, quiet: float, silence: float) -> bool:
         """Only a lane that the others went on without is idle, so lanes that pause together lose nothing."""

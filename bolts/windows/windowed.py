@@ -1,21 +1,27 @@
 """Hands each window's tuples to the user's code."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from inspect import iscoroutinefunction
+from itertools import chain
 from typing import Any, Unpack
 
 from bolts.functions import require_function
 from bolts.windows.base import require_sendable
 from bolts.windows.core import Fired
 from bolts.windows.declaring import Fields
-from bolts.windows.holding import Holding
+from bolts.windows.holding import Held, Holding
 from bolts.windows.shapes import Shape
 from bolts.windows.windowing import Timing
+from topology.api.checks import streams_of
 from topology.api.components import Outputs, Values
 from topology.api.context import Context
-from topology.api.errors import HALTS, GraphError
+from topology.api.errors import HALTS, EmitError, GraphError
+from topology.api.state_use import reads_state
 from topology.api.tuples import DEFAULT_STREAM, Stream, Tuple
+from topology.engine.codec import are_plain, pack, unpack
+
+_ROWS = (list, tuple, Tuple, Mapping)
 
 
 class TupleWindow(list[Tuple]):
@@ -50,6 +56,8 @@ class WindowedBolt(Holding):
             raise GraphError("WindowedBolt needs a function of a window, or a method execute_window(window).")
         if iscoroutinefunction(self.execute_window):
             raise GraphError("A WindowedBolt cannot await. Emit its result to a Bolt that does.")
+        if reads_state(self):
+            raise GraphError("A WindowedBolt has no self.state. Emit its result to a Bolt that keeps it.")
         self.fn = fn
         self.outputs = self.outputs if outputs is None else outputs
         self._emits: list[tuple[Any, str, int | None]] | None = None
@@ -62,11 +70,20 @@ class WindowedBolt(Holding):
                 WindowedBolt.prepare(self, context)
                 return own(self, context)
 
-            cls.prepare = prepare  # type: ignore[method-assign,assignment]
+            cls.prepare = prepare  # type: ignore[method-assign]
+
+    def prepare(self, context: Context) -> None:
+        self._streams = streams_of(type(self).__name__, self.outputs)
+        super().prepare(context)
 
     def execute_window(self, window: TupleWindow) -> None:
         """If it raises, its emits are withdrawn and the window becomes a dead letter."""
-        for values in (self.fn and self.fn(window)) or ():
+        rows = self.fn(window) if self.fn else None
+        if isinstance(rows, Mapping) or not isinstance(rows, Iterable | None):
+            raise _not_rows(rows)
+        for values in () if rows is None else rows:
+            if not isinstance(values, _ROWS):
+                raise _not_rows(rows)
             self.emit(values)
 
     def emit(
@@ -77,7 +94,8 @@ class WindowedBolt(Holding):
         anchors: Iterable[Tuple] | None = None,
         task: int | None = None,
     ) -> None:
-        if self._emits is None:
+        # The engine explains an emit that does not fit, and must do so before the window's others are sent.
+        if self._emits is None or not _fits(values, self._streams.get(stream)):
             super().emit(values, stream, task=task)
         else:
             self._emits.append(
@@ -92,7 +110,8 @@ class WindowedBolt(Holding):
         columns = self._heading_columns(fired)
         for at, (key, contents) in enumerate(zip(fired.keys, self._contents(fired), strict=True)):
             heading = [column[at] for column in columns]
-            window = TupleWindow(classes[held[1]](*held[2:]) for held in contents)
+            own = _unshared(contents) if self.shape.merges else contents
+            window = TupleWindow(classes[held[1]](*held[2:]) for held in own)
             window.key = key[0] if len(key) == 1 else key or None
             window.start, window.end = heading[len(key) :] or (None, None)
             try:
@@ -110,4 +129,21 @@ class WindowedBolt(Holding):
         finally:
             self._emits = None
         for values, stream, task in emits:
-            self.emit(values, stream, task=task)
+            super().emit(values, stream, task=task)
+
+
+def _not_rows(returned: object) -> EmitError:
+    return EmitError(f"A window's function returns a list of rows, as in [[a, b]], not {returned!r:.60}.")
+
+
+def _fits(values: Values, stream: Stream | None) -> bool:
+    if stream is None or not isinstance(values, _ROWS):
+        return False
+    if isinstance(values, Mapping):
+        return values.keys() == set(stream.fields)
+    return len(values) == len(stream.fields)
+
+
+def _unshared(contents: list[Held]) -> list[Held]:
+    """The user's code may change a list or a dict that an overlapping window needs too."""
+    return contents if are_plain(list(chain.from_iterable(contents))) else unpack(pack(contents))

@@ -76,6 +76,10 @@ class Windowing(Aggregating):
         streams: dict[str, Sequence[str]] = {
             name: stream.fields for name, stream in streams_of(type(self).__name__, outputs).items()
         }
+        if self.late in streams:
+            raise GraphError(
+                f"late={self.late!r} is among its outputs. Late tuples need a stream of their own."
+            )
         return streams | ({self.late: self._late_fields(inputs)} if self.late else {})
 
     def prepare(self, context: Context) -> None:
@@ -113,10 +117,11 @@ class Windowing(Aggregating):
         self._note(self._timer.saved())
 
     def _fire(self, watermark: int) -> None:
-        fired = self._core.fire(watermark)
-        # Not at every call, or the passing time alone would keep an idle task writing checkpoints.
-        if fired.keys:
+        due = self._core.due
+        if (fired := self._core.fire(watermark)).keys:
             self._deliver(fired)
+        # Not at every call, or the passing time alone would keep an idle task writing checkpoints.
+        if due is not None and due <= watermark:
             self._note(self._timer.saved())
 
     def _heading(self) -> list[str]:

@@ -50,6 +50,7 @@ SHAPES = [
     Tumbling(10),
     Hopping(20, 5),
     Hopping(10, 4),
+    Hopping(61, 2),
     Sliding(6),
     Sliding(6, delay=3),
     Session(4),

@@ -85,7 +85,7 @@ class Driver:
     def emit(self, values, stream, **_):
         self.emits[stream].append(tuple(values))
 
-    def reject(self, values, error):
+    def reject(self, values, error, row):
         self.letters.append((codec.copy_as_sent([values])[0], error))
 
     def _start(self, notes):

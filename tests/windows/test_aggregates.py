@@ -192,3 +192,34 @@ def test_state_saved_under_other_settings_is_refused():
     ):
         with pytest.raises(BadSetting, match=r"that of Tumbling\(60.0\) .* --reset"):
             Driver(Window(Tumbling(60), aggregates={"it": Sum("v")})).restart(other)
+
+
+def test_a_sum_of_wide_decimals_is_exact():
+    driver = Driver(Running(aggregates={"sum": Sum("v")}), ["v"])
+    driver.feed([Decimal("12345678901234567890.123456789012345678")], [Decimal(1)])
+    assert driver.rows == [(Decimal("12345678901234567891.123456789012345678"),)]
+
+
+class Careless(Aggregate):
+    def start(self):
+        return []
+
+    def add(self, state, value):
+        return [*state, value]
+
+    def merge(self, earlier, later):
+        earlier += later
+
+    def result(self, state):
+        return state.pop(0)
+
+
+def test_a_result_that_changes_its_state_harms_no_later_one():
+    driver = Driver(Running(aggregates={"first": Careless("v")}), ["v"])
+    assert driver.feed([1]).feed([2]).rows == [(1,), (1,)]
+
+
+def test_a_merge_that_forgets_to_return_is_named():
+    driver = Driver(Window(CountWindow(2, 1), aggregates={"first": Careless("v")}), ["v"]).feed([1], [2])
+    assert driver.rows == [(1,)]
+    assert "Careless.merge returned None" in driver.reasons[0]

@@ -34,7 +34,8 @@ def test_one_more_tuple_does_not_save_a_windows_others_again():
     assert driver.restart().end().rows == [(10_200,)]
 
 
-def test_a_sliding_window_merges_a_few_times_for_a_tuple_however_long_it_is():
+@pytest.mark.parametrize("shape", [Sliding(500), Hopping(501, 1)], ids=repr)
+def test_a_window_takes_a_few_merges_however_long_it_is(shape):
     merges = []
 
     class Watched(Negatives):
@@ -42,6 +43,6 @@ def test_a_sliding_window_merges_a_few_times_for_a_tuple_however_long_it_is():
             merges.append(1)
             return super().merge(earlier, later)
 
-    driver = Driver(Window(Sliding(500), time="ts", time_unit="s", aggregates={"n": Watched("v")}))
-    assert driver.feed(*(("a", n, -1) for n in range(2000))).end().rows[-1][-1] == 501
+    driver = Driver(Window(shape, time="ts", time_unit="s", aggregates={"n": Watched("v")}))
+    assert driver.feed(*(("a", n, -1) for n in range(2000))).end().rows[1999][-1] == 501
     assert len(merges) < 4 * 2000

@@ -30,6 +30,11 @@ class Latest(Aggregate):
         return value
 
 
+class Numbering(WindowedBolt):
+    def execute_window(self, window):
+        self.state["windows"] = self.state.get("windows", 0) + 1
+
+
 @pytest.mark.parametrize(
     ("declare", "message"),
     [
@@ -57,6 +62,8 @@ class Latest(Aggregate):
         (lambda: Window(MINUTE, time="ts", late=True, aggregates=N), "names a stream"),
         (lambda: Window(Tumbling(1, empty=True), key="k", aggregates=N), "has no key"),
         (lambda: Running(aggregates={"all": Collect("v")}), "without end"),
+        (lambda: Window(MINUTE, aggregates={"all": Collect()}), "needs a field"),
+        (lambda: Numbering(MINUTE), "has no self.state"),
         (lambda: WindowedBolt(MINUTE), "needs a function"),
         (lambda: Join(Sliding(5), left="a", right="b", on="k"), "Tumbling, Hopping or Session"),
         (lambda: Join(MINUTE, left="a", right="b", on="k", how="outer"), '"inner" or "left"'),
@@ -75,6 +82,7 @@ def test_a_slip_is_refused_where_it_is_written(declare, message):
         (Running(key="K", aggregates=N), 1, "Did you mean 'k'"),
         (Window(MINUTE, aggregates=N), 2, "unless it has a key"),
         (Window(MINUTE, key="k", aggregates=N), 2, r"fields_grouping\('rows', 'k'\)"),
+        (WindowedBolt(MINUTE, list, outputs={"late": ["n"]}, time="k", late="late"), 1, "among its outputs"),
         (Join(MINUTE, left="rows", right="other", on="k"), 1, "does not subscribe to 'other'"),
         (Join(MINUTE, left="rows", right="rows", on="k"), 1, "two streams"),
     ],

@@ -176,6 +176,26 @@ def test_a_subclass_emits_and_an_exception_withdraws_that_windows_emits():
     assert "ZeroDivisionError" in letter.reason
 
 
+@pytest.mark.parametrize(
+    ("returned", "reason"),
+    [
+        ([[1], [1, 2]], "emitted 2 values"),
+        ([{"n": 1}, {"m": 1}], "a dict with the keys"),
+        ([1], "a list of rows"),
+        ({"n": 1}, "a list of rows"),
+        (0, "a list of rows"),
+    ],
+)
+def test_a_window_with_a_misshapen_row_emits_nothing(returned, reason):
+    result = run_bolt(WindowedBolt(CountWindow(1), lambda _: returned, outputs=["n"]), [{"v": 1}])
+    assert (result.emitted, [reason in it.reason for it in result.dead_letters]) == ([], [True])
+
+
+def test_a_function_that_changes_its_tuples_harms_no_other_window():
+    bolt = WindowedBolt(CountWindow(2, 1), lambda it: [[sum(tup.d.pop("v") for tup in it)]], outputs=["n"])
+    assert run_bolt(bolt, [{"d": {"v": v}} for v in (1, 2, 4)]).emitted == [(1,), (3,), (6,)]
+
+
 def test_a_function_need_not_emit():
     seen = []
     result = run_bolt(WindowedBolt(CountWindow(2), lambda window: seen.append(len(window))), [{"v": 1}] * 3)

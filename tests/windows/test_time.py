@@ -178,6 +178,20 @@ def test_a_device_with_a_fast_clock_makes_no_other_late():
     assert (counts(driver), driver.letters) == ([10, 10], [])
 
 
+@pytest.mark.parametrize("size", [1, 2, 200])
+def test_a_device_whose_clock_was_reset_does_not_stop_the_watermark(size):
+    rows = [[start + second] for second in range(100) for start in (PAST, PAST - 20 * YEAR)]
+    driver = counting(time="ts")
+    for first in range(0, len(rows), size):
+        driver.feed(*rows[first : first + size])
+    assert (counts(driver), len(driver.letters)) == ([10] * 9, 100)
+
+
+def test_a_restart_does_not_reopen_a_window_whose_tuples_have_expired():
+    driver = counting(Sliding(30), time="ts").feed([NOW]).wait(60).restart().feed([NOW + 20]).end()
+    assert (counts(driver), len(driver.letters)) == ([1], 1)
+
+
 def test_a_lane_that_is_all_ahead_of_the_clock_fires_without_waiting_for_it():
     assert counts(counting(time="ts").feed(*at(NOW + 7200, 0, 1)).feed(*at(NOW + 7200, 10, 11))) == [2]
 

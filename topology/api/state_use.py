@@ -10,7 +10,11 @@ from topology.api.components import Bolt
 
 
 def uses_state(bolt: Bolt) -> bool:
-    return "LOAD_ATTR" in _uses(type(bolt)) if bolt.stateful is None else bolt.stateful
+    return reads_state(bolt) if bolt.stateful is None else bolt.stateful
+
+
+def reads_state(bolt: Bolt) -> bool:
+    return "LOAD_ATTR" in _uses(type(bolt))
 
 
 def replaces_state(bolt: Bolt) -> bool:
