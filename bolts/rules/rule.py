@@ -94,7 +94,8 @@ class StatefulRule(Rule, Operator):
         self._emit(results, windows)
         # The rest of such a message has left its trace, so the message cannot be replayed.
         for at in [at for at in errors if records.has_siblings(at)]:
-            self.reject({"record": records.record(at)}, blame(self._name, errors.pop(at)))
+            error = blame(self._name, errors.pop(at))
+            self.reject({"record": records.record(at)}, error, int(records.parents[at]))
         return self._failed_messages(records, errors)
 
     def advance(self, sources: Sources) -> float | None:

@@ -55,9 +55,12 @@ def test_a_bad_message_is_a_dead_letter_and_the_others_go_on(condition):
 
 
 def test_a_bad_record_among_others_that_were_counted_is_a_dead_letter_by_itself():
-    result = run("SELECT acc_sum(t) FROM demo", [[{"t": 1}, {"t": "x"}, {"t": 2}]])
-    assert result.emitted == [({"acc_sum": 1},), ({"acc_sum": 3},)]
-    assert [it.values for it in result.dead_letters] == [{"record": {"t": "x"}}]
+    live = Live()
+    with Simulation(chain(live, Rule("SELECT acc_sum(t) FROM demo"))) as sim:
+        live.send([{"t": 1}, {"t": "x"}, {"t": 2}])
+        sim.advance(1)
+        assert sim.emitted("bolt0") == [({"acc_sum": 1},), ({"acc_sum": 3},)]
+        assert [(it.values, it.position) for it in sim.dead_letters] == [({"record": {"t": "x"}}, "log at 0")]
 
 
 def test_a_group_that_fails_is_a_dead_letter():

@@ -133,6 +133,14 @@ def test_a_failure_is_a_dead_letter_of_its_rule_alone(service):
     assert details["high"]["last_error_time"] // 60_000 == service.sim.epoch_seconds // 60
 
 
+def test_each_dead_letter_of_a_rule_that_remembers_has_its_messages_position(service):
+    service.set(TOTAL, RuleSpec("most", "SELECT max(v) FROM demo GROUP BY CountWindow(2)"))
+    service.send(1, b'[{"v": "a"}, {"v": "b"}]', 2)
+    found = sorted((it.values["rule"], it.position[-4:]) for it in service.sim.dead_letters)
+    assert found == [("most", "at 1")] * 2 + [("total", "at 1")] * 2
+    assert service.values(TOTAL) == [1, 3]
+
+
 def test_a_replay_runs_only_the_mended_rule_on_only_the_record_that_failed(service):
     service.set(ALL, HIGH, TOTAL)
     service.send(b'[{"v": 2}, {"v": "3"}]')

@@ -72,6 +72,9 @@ class Operator(Bolt):
     ) -> None:
         self._topology_task.emit_columns(columns, stream, contents)
 
-    def reject(self, values: Mapping[str, Any], error: Exception) -> None:
-        """Makes a dead letter of something that is not an input tuple, such as a window's result."""
-        self._topology_task.reject(values, error)
+    def reject(self, values: Mapping[str, Any], error: Exception, row: int | None = None) -> None:
+        """Makes a dead letter of something that is not an input tuple, such as a window's result.
+
+        In `process`, it takes the position of the `row` that it came from.
+        """
+        self._topology_task.reject(values, error, row)

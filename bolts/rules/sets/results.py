@@ -1,7 +1,7 @@
 """Passes on the rules' rows, and makes dead letters of their failures.
 
-A bolt that fails a message loses all its output for that message, so those that run many rules cannot. They
-send each failure here as a tuple of its own. Replaying its dead letter then runs only the rule that failed.
+A bolt that fails a message loses all its output for that message, so one that runs many rules cannot. It
+sends each failure here as a tuple of its own. Replaying its dead letter then runs only the rule that failed.
 """
 
 from typing import Any
@@ -33,7 +33,7 @@ class Results(RosterBolt, ColumnBolt):
         if not failure:
             return [(rule, rows)]
         plans = [plan for plan in self.roster.stateless if rule in (None, plan.spec.id)]
-        if not plans or "message" not in failure:
+        if not plans:
             raise BadRecord(failure["reason"])
         message = failure["message"]
         stream = Stream("replay", DEFAULT_STREAM, tuple(message))

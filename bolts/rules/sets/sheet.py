@@ -48,7 +48,7 @@ class Sheet:
         self._failures: list[Any] = []
         self.columns = [self._rules, self._rows, self._failures]
         self.parents: list[int] = []
-        """The message that each tuple came from, unless windows were added."""
+        """The message that each tuple came from, if it is not a window's."""
 
     def add_unread(self, records: Records) -> None:
         """Each is one failure of the stream, however many rules would have read it."""

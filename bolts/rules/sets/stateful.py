@@ -1,6 +1,7 @@
 """Runs the rules that have a window or an analytic function."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 from bolts.rules.running.runner import Runner, keep_only
@@ -11,6 +12,7 @@ from bolts.windows.shelf import Shelves
 from topology.api.columns import ColumnBolt, Transformed
 from topology.api.components import Outputs, shared_fields
 from topology.api.context import Context
+from topology.api.errors import BadRecord
 from topology.api.operator import Operator, Sources
 from topology.api.tuples import Rows, Stream
 
@@ -81,5 +83,12 @@ class StatefulRules(RosterBolt, Operator):
         self._is_tidy = True
 
     def _emit(self, sheet: Sheet) -> None:
-        if sheet.parents:
-            self.emit_columns(sheet.columns)
+        """Its failures become dead letters here, since what it emits has lost its message's position."""
+        rules, _, failures = sheet.columns
+        for rule, failure, parent in zip(rules, failures, sheet.parents, strict=True):
+            if failure:
+                row = parent if "message" in failure else None
+                self.reject({"rule": rule, "failure": failure}, BadRecord(failure["reason"]), row)
+        if not all(failures):
+            is_sound = [not failure for failure in failures]
+            self.emit_columns([list(compress(column, is_sound)) for column in sheet.columns])

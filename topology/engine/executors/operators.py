@@ -13,11 +13,15 @@ from topology.api.tuples import Column, Rows, Stream
 from topology.engine.executors.base import Executor, Outcome, Workbench
 from topology.engine.executors.calls import UNANCHORED
 from topology.engine.failures import Failed
+from topology.engine.identity import Identities, children_of
+from topology.engine.table import ints
 from topology.engine.upstream import salt_of
 
 
 class OperatorExecutor(Executor):
     _bolt: Operator
+    _identities: Identities
+    """Of the rows that it is processing."""
 
     def __init__(self, bolt: Operator, bench: Workbench) -> None:
         super().__init__(bolt, bench)
@@ -28,9 +32,13 @@ class OperatorExecutor(Executor):
     def emit_columns(self, columns: Sequence[Column], stream: str, contents: Contents) -> None:
         self._bench.buffer.add_columns(columns, np.full(len(columns[0]), UNANCHORED), stream, contents)
 
-    def reject(self, values: Mapping[str, Any], error: Exception) -> None:
+    def reject(self, values: Mapping[str, Any], error: Exception, row: int | None) -> None:
         tup = Stream(self._bench.name, "", tuple(values)).tuple_class(*values.values())
-        self.rejected.append(Failed(tup, 0, 0, error))
+        identity = None
+        if row is not None:
+            # A letter is named after its key, and one row may give several.
+            identity = children_of(self._identities, ints([row]), len(self.rejected))
+        self.rejected.append(Failed(tup, 0, 0, error, identity))
 
     def turn(self, limit: int, flushing: bool) -> Outcome:
         parcel, process = self._take(limit, self._process)
@@ -50,6 +58,7 @@ class OperatorExecutor(Executor):
 
     def _process(self, rows: Rows) -> None:
         assert rows.identities is not None
+        self._identities = rows.identities
         self._errors = self._bolt.process(rows, int(rows.identities[0, 0]) ^ salt_of(rows.stream)) or {}
 
     def _advance(self, sources: Sources) -> None:
