@@ -180,6 +180,13 @@ def test_unnest_gives_a_row_for_each_element():
     ]
 
 
+def test_unnest_will_not_repeat_a_long_array_for_each_of_its_elements():
+    message = {"xs": [1] * 10_000}
+    [(_, reason)] = attempt("SELECT *, unnest(xs) FROM demo", [message]).failures
+    assert "more than 64 MiB" in reason
+    assert rows("SELECT * EXCEPT(xs), unnest(xs) AS x FROM demo", [message]) == [{"x": 1}] * 10_000
+
+
 def test_metadata():
     sql = "SELECT meta(topic) AS a, mqtt(messageId) AS b, meta(*) AS c, meta(key) AS d FROM demo"
     metadata = {"topic": "a/b", "message_id": 9}

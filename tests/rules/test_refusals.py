@@ -73,7 +73,7 @@ def refusal(sql, stream=TYPED, **options):
         (f"SELECT temp FROM demo {WINDOW} ORDER BY ^1", "name the column"),
         (f"SELECT temp FROM demo {WINDOW}, ^CountWindow(2)", "only one window"),
         ("SELECT * FROM demo GROUP BY ^TumbleWindow(ss, 1)", "Did you mean 'TumblingWindow'?"),
-        ("SELECT * FROM demo GROUP BY ^StateWindow(temp > 1, temp < 1)", "there is no window"),
+        ("SELECT * FROM demo GROUP BY ^StateWindow(temp > 1, temp < 1)", "StateWindow is not supported"),
         ("SELECT * FROM demo GROUP BY TumblingWindow(^s, 1)", "ms, ss, mi, hh, dd"),
         ("SELECT * FROM demo GROUP BY TumblingWindow(ss, ^0)", "a whole number from 1"),
         ("SELECT * FROM demo GROUP BY HoppingWindow(ss, 1, ^2)", "would skip rows"),
@@ -87,6 +87,10 @@ def test_a_mistake_is_refused_with_its_place(marked, words):
     message = str(refusal(before + after))
     assert message.startswith(f"Line {len(lines)}, column {len(lines[-1]) + 1}, ")
     assert words in message
+
+
+def test_a_column_of_one_letter_is_not_taken_for_a_misspelt_keyword():
+    assert "Did you mean" not in str(refusal("SELECT a b FROM demo"))
 
 
 def test_syntax_is_told_from_meaning():

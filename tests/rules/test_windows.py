@@ -176,3 +176,23 @@ def test_a_group_that_fails_costs_no_other():
 def test_a_day_ends_at_local_midnight():
     hour = 3_600_000
     assert spans("TumblingWindow(dd, 1)", [(hour, 1)]) == [(-5.5 * hour, 18.5 * hour, [1])]
+
+
+def test_order_by_knows_a_function_with_no_alias_by_its_name():
+    sql = "SELECT k, count(*) FROM demo GROUP BY k, CountWindow(3) ORDER BY count DESC LIMIT 1"
+    assert results(sql, [{"k": "a"}, {"k": "b"}, {"k": "b"}]) == [[{"k": "b", "count": 2}]]
+
+
+@pytest.mark.parametrize("keys", ["", "k, "])
+@pytest.mark.parametrize("window", ["TumblingWindow(ss, 10)", "SessionWindow(ss, 10, 1)"])
+def test_events_that_come_out_of_order_are_in_a_window_by_their_time(keys, window):
+    events = [{"ts": 1500, "v": "c"}, {"ts": 1000, "v": "a"}, {"ts": 1500, "v": "d"}, {"ts": 1200}]
+    tail = f"FROM demo GROUP BY {keys}{window}"
+    found = rows(f"SELECT v, last_value(v, true), collect(v) {tail}", events, TIMED, is_event_time=True)
+    assert found == [{"v": "a", "last_value": "d", "collect": ["a", None, "c", "d"]}]
+
+
+def test_a_window_with_no_aggregates_gives_its_events_by_their_time():
+    events = [{"ts": 1500}, {"ts": 1000}, {"ts": 1200}]
+    found = rows("SELECT ts FROM demo GROUP BY TumblingWindow(ss, 10)", events, TIMED, is_event_time=True)
+    assert [row["ts"] for row in found] == [1000, 1200, 1500]

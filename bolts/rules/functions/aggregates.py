@@ -11,7 +11,7 @@ from math import ceil
 from typing import Annotated, Any, NamedTuple
 
 from bolts.rules.errors import show
-from bolts.rules.functions.catalog import Catalog, always, like
+from bolts.rules.functions.catalog import Catalog, Flag, always, like
 from bolts.rules.language import types
 from bolts.rules.language.operators import NUMBERS, WHOLE_DIVISION, as_key, in_range
 from bolts.rules.language.types import Type
@@ -47,7 +47,7 @@ class First(Aggregate):
         return next((state for state in states if state is not None), None)
 
 
-class _Last(First):
+class Last(First):
     def combine(self, states: Sequence[Any]) -> Any:
         return super().combine(states[::-1])
 
@@ -81,7 +81,6 @@ def _fraction(fraction: float) -> float:
 
 
 Fraction = Annotated[float, float, _fraction]
-Flag = Annotated[bool, bool, bool]
 
 
 @AGGREGATE_FUNCTIONS.add(typing=always(types.BIGINT))
@@ -156,7 +155,7 @@ def collect(_: Type, value: Any) -> Recipe:
 
 @AGGREGATE_FUNCTIONS.add(typing=like(0))
 def last_value(_: Type, value: Any, ignore_null: Flag) -> Recipe:
-    return Recipe([_Last()]) if ignore_null else Recipe([_Last()], _boxed, lambda box: box and box[0])
+    return Recipe([Last()]) if ignore_null else Recipe([Last()], _boxed, lambda box: box and box[0])
 
 
 @AGGREGATE_FUNCTIONS.add()

@@ -6,7 +6,7 @@ changes nothing: the state is kept only once the whole rule has passed.
 
 from typing import Annotated, Any
 
-from bolts.rules.functions.catalog import Catalog, always, like
+from bolts.rules.functions.catalog import Catalog, Flag, always, like
 from bolts.rules.language import types
 from bolts.rules.language.operators import as_key, in_range
 from topology.api.errors import BadRecord
@@ -16,7 +16,6 @@ MAX_OFFSET = 1000
 ANALYTIC_FUNCTIONS = Catalog(skipped=2)
 
 Step = tuple[Any, Any]
-Flag = Annotated[bool, bool, bool]
 
 
 def _offset(offset: int) -> int:

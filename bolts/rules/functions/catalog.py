@@ -17,6 +17,8 @@ MAX_TEXT = 16 << 20
 
 F = TypeVar("F", bound=Callable[..., Any])
 Typing = Callable[[Sequence[Type]], Type]
+Flag = Annotated[bool, bool, bool]
+"""An argument that is written as true or false."""
 
 _ACCEPTED: dict[Any, tuple[str, set[type]]] = {
     float: ("a number", {int, float}),

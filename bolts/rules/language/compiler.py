@@ -23,7 +23,7 @@ from bolts.windows.aggregates import Aggregate
 from bolts.windows.shapes import CountWindow, Hopping, Session, Shape
 from topology.api.errors import suggest
 
-STATE_FORMAT = 1
+STATE_FORMAT = 2
 """Raise it when the same rule would lay out its state differently."""
 
 _IF = """
@@ -164,9 +164,15 @@ def _windowed(
 
 
 def _finish(groups: GroupScope, select: Select) -> Loop:
-    ranks = [groups.value(ordering.value).code for ordering in select.order_by]
+    ranks = [groups.value(_sorted_by(ordering.value, select)).code for ordering in select.order_by]
     ranked = groups.program.variable()
     body = statements("RANKED = RANKS", RANKED=ranked, RANKS=ast.Tuple(ranks, ast.Load()))
     body += Projection(groups, select).keeping(expression("(row, *RANKED)", RANKED=ranked))
     body = _only_if([groups.condition(select.having)] if select.having else [], body)
     return groups.program.compile([*groups.prelude, *body])
+
+
+def _sorted_by(node: Node, select: Select) -> Node:
+    """A call with no alias gives its name to a column, as in `SELECT count(*) ... ORDER BY count`."""
+    calls = {it.value.name: it.value for it in select.items if isinstance(it.value, Call) and not it.alias}
+    return calls.get(node.name, node) if isinstance(node, Name) else node

@@ -113,6 +113,6 @@ def _misspelt(words: Sequence[str], expected: Sequence[str]) -> str:
     keywords = {*filter(str.isupper, expected), "AND", "OR", "BETWEEN", "LIKE"}
     for word in reversed(words):
         close = get_close_matches(word.upper(), sorted(keywords), n=1, cutoff=0.65)
-        if close and close[0] != word.upper():
+        if close and close[0] != word.upper() and len(word) > 1:
             return f" Did you mean {close[0]} for {word!r}?"
     return ""

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import Any
 
+from msgspec.json import encode
+
 from bolts.rules.errors import SqlError, show
 from bolts.rules.functions.analytic import changed_cols
 from bolts.rules.language import types
@@ -14,8 +16,9 @@ from bolts.rules.language.scopes import RowScope
 from bolts.rules.language.syntax import Call, Item, Literal, Name, Node, Select, Star
 from topology.api.errors import BadRecord
 
-MAX_UNNESTED = 5_000_000
-"""Rows times columns."""
+MAX_UNNESTED_BYTES = 64 << 20
+
+_BYTES_PER_ROW = 64
 
 _PUT = """
 if (VALUE := CODE) is not None:
@@ -138,6 +141,10 @@ def _unnested(row: dict[str, Any], key: str, array: Any, limit: int | None) -> l
     if array is not None and type(array) is not list:
         raise BadRecord(f"unnest() takes an array, not {show(array)}.")
     elements = (array or [])[:limit]
-    if len(elements) * (len(row) + 1) > MAX_UNNESTED:
-        raise BadRecord(f"unnest() would make more than {MAX_UNNESTED:,} values.")
+    # The rows share their other columns here, but each is written out in full when it is sent.
+    if len(elements) * (len(encode(row)) + _BYTES_PER_ROW) > MAX_UNNESTED_BYTES:
+        raise BadRecord(
+            f"unnest() would make more than {MAX_UNNESTED_BYTES >> 20} MiB of rows. Each repeats the other "
+            "columns, and * includes the array unless EXCEPT names it."
+        )
     return [row | (it if type(it) is dict else {} if it is None else {key: it}) for it in elements]

@@ -20,6 +20,8 @@ def split_group_by(nodes: Sequence[Node]) -> tuple[list[Node], Call | None]:
     """The keys and the window."""
     windows = [node for node in nodes if isinstance(node, Call) and "wind" in node.name]
     for window in windows:
+        if window.name == "statewindow":
+            raise SqlError(f"StateWindow is not supported. There are {', '.join(_NAMES)}.", window.at)
         if window.name not in _COUNTS:
             raise SqlError(f"there is no window {window.name!r}. {suggest(window.name, _NAMES)}", window.at)
     if len(windows) > 1:

@@ -9,10 +9,10 @@ from bolts.rules.functions.aggregates import First
 from bolts.rules.language.compiler import WindowPlan
 from bolts.rules.language.operators import as_rank
 from bolts.rules.language.program import Input, Origin
-from bolts.windows.aggregates import Aggregate
+from bolts.rules.running.stamping import Stamping
 from bolts.windows.collect import Collect
 from bolts.windows.core import Fired
-from bolts.windows.groups import Groups
+from bolts.windows.groups import Groups, Integers
 from bolts.windows.shapes import Hopping
 from topology.api.columns import Errors, apply_each
 from topology.api.tuples import Column
@@ -44,19 +44,21 @@ class Grouping:
     With keys they hold the items, which are then grouped here. A window with no aggregates holds them too.
     """
 
-    def __init__(self, plan: WindowPlan) -> None:
+    def __init__(self, plan: WindowPlan, is_event_time: bool) -> None:
         self._plan = plan
         self._per_group = [First(), *plan.aggregates]
         self._is_grouped = bool(plan.key_count or plan.aggregates)
         self._in_core = self._is_grouped and (isinstance(plan.shape, Hopping) or not plan.key_count)
-        self.aggregates: Sequence[Aggregate] = self._per_group if self._in_core else [Collect()]
+        self._stamping = Stamping(self._per_group if self._in_core else [Collect()], is_event_time)
+        self.aggregates = self._stamping.aggregates
 
-    def columns(self, items: Sequence[Item]) -> tuple[Sequence[Column], Sequence[Column]]:
+    def columns(self, items: Sequence[Item], times: Integers) -> tuple[Sequence[Column], Sequence[Column]]:
         """The keys and the values for the core."""
         if not self._in_core:
-            return [], [items]
+            return [], self._stamping.stamped([items], times)
         rejected = [None] * len(self._per_group)
-        return self._split([item or rejected for item in items])
+        keys, values = self._split([item or rejected for item in items])
+        return keys, self._stamping.stamped(values, times)
 
     def windows(self, fired: Fired) -> Iterator[tuple[int, list[Group]]]:
         """Each window's first place in `fired`, and its groups."""
@@ -91,7 +93,8 @@ class Grouping:
         return columns[: self._plan.key_count], columns[self._plan.key_count :]
 
     def _groups(self, fired: Fired, at: int) -> list[Group]:
-        carried, *results = (column[at] for column in fired.values[: len(self.aggregates)])
+        kept = [column[at] for column in fired.values[: len(self.aggregates)]]
+        carried, *results = self._stamping.unstamped(kept)
         if not self._in_core:
             items = list(filter(None, carried))
             return self._grouped(items) if items and self._is_grouped else [Group((), it[0]) for it in items]

@@ -45,7 +45,7 @@ class Windowing:
             lateness = options.late_tolerance / 1000
             self._watermark = Watermark(*clocks, lateness=lateness, live=False, saved=note["marks"])
         self._clock = ProcessingTime(*clocks, None if self._watermark else self._since)
-        self._grouping = Grouping(window)
+        self._grouping = Grouping(window, options.is_event_time)
         self._is_counted = isinstance(window.shape, CountWindow)
         self._core = window.shape.open(
             shelves[f"{plan.tag}/windows"],
@@ -82,7 +82,7 @@ class Windowing:
         if not entries:
             return {}
         triggers, items = map(list, zip(*entries, strict=True))
-        keys, values = self._grouping.columns(items)
+        keys, values = self._grouping.columns(items, times)
         extra = [times.tolist()] if self._is_counted else []
         return self._core.add(Arrivals(keys, times + self._zone, [*values, *extra], triggers))
 
