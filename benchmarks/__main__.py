@@ -14,6 +14,7 @@ NAMES = [
     "cassandra",
     "rules",
     "windows",
+    "metrics",
 ]
 
 if __name__ == "__main__":

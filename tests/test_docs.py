@@ -9,7 +9,7 @@ DOCS = Path(__file__).parents[1] / "docs"
 # The others' examples need servers, and have tests of their own.
 EXAMPLES = [
     pytest.param(code, id=f"{page}-{number}")
-    for page in ("components.md", "state.md", "testing.md")
+    for page in ("components.md", "metrics.md", "state.md", "testing.md")
     for number, code in enumerate(re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL))
 ]
 

@@ -63,6 +63,11 @@ def test_a_limit_on_another_branch_blames_nobody_here():
     assert verdict(sources=sources, other=task(at_limit=1.0), middle=task(busy=1.0, held=9)) is None
 
 
+def test_a_spout_that_mostly_waits_is_never_said_to_keep_up():
+    found = verdict(source=waiting_for("middle"), middle=task(busy=0.3), sink=task(busy=0.6))
+    assert found == ("sink", Cause.SPREAD)
+
+
 def test_an_outage_or_a_stuck_call_comes_before_being_busy():
     slow = {"source": waiting_for("middle"), "middle": task(busy=1.0)}
     assert "connection refused" in find(**slow, sink=task(outage="connection refused")).evidence

@@ -33,6 +33,7 @@ class Cause(StrEnum):
     HOLDING = "holding"
     SHARED_CORE = "shared core"
     SOURCE = "source"
+    SPREAD = "spread"
 
 
 _ADVICE = {
@@ -44,6 +45,7 @@ _ADVICE = {
     Cause.HOLDING: "Ack sooner, or raise max_pending if it is set.",
     Cause.SHARED_CORE: "Add workers, and raise the parallelism to match.",
     Cause.SOURCE: "If its source has more to give, raise its parallelism.",
+    Cause.SPREAD: "No bolt is at its limit, so look for a machine that is short of CPU, or a slow network.",
 }
 
 
@@ -64,15 +66,20 @@ def find_bottleneck(sources: Sources, readings: Readings) -> Bottleneck | None:
         or _on_a_full_thread(readings)
         or _holding(readings, waits)
         or _slow_source(sources, readings)
+        or _busiest_below_a_waiting_spout(sources, readings)
     )
+
+
+def _above(name: str, sources: Sources) -> set[str]:
+    above = set(sources[name])
+    for each in reversed(list(sources)):
+        above.update(sources[each] if each in above else ())
+    return above
 
 
 def _waits_for(name: str, sources: Sources, readings: Readings) -> float:
     """The share of time for which others waited: for room in its queue, or for their trees to finish."""
-    above = {name}
-    for each in reversed(list(sources)):
-        above.update(sources[each] if each in above else ())
-    senders = [task for each in readings.keys() & above - {name} for task in readings[each].tasks]
+    senders = [task for each in readings.keys() & _above(name, sources) for task in readings[each].tasks]
     return max((max(task.at_limit, task.held_up.get(name, 0)) for task in senders), default=0.0)
 
 
@@ -135,6 +142,17 @@ def _slow_source(sources: Sources, readings: Readings) -> Bottleneck | None:
     for name, it in readings.items():
         if not sources[name] and it.capacity >= _BUSY and it.throughput:
             return _found(name, Cause.SOURCE, f"is busy {it.capacity:.0%} of the time, and the bolts keep up")
+    return None
+
+
+def _busiest_below_a_waiting_spout(sources: Sources, readings: Readings) -> Bottleneck | None:
+    for spout, reading in readings.items():
+        if not sources[spout] and reading.back_pressure >= _BUSY:
+            loads = [(it.capacity, name) for name, it in readings.items() if spout in _above(name, sources)]
+            if loads:
+                busy, name = max(loads)
+                waited = f"{spout} waits {reading.back_pressure:.0%} of the time"
+                return _found(name, Cause.SPREAD, f"is the busiest bolt, at {busy:.0%}, and {waited}")
     return None
 
 

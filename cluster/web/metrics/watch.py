@@ -80,7 +80,8 @@ class Watch:
             points.pop()
         while points and points[0][0] < now - HISTORY_SECONDS:
             points.popleft()
-        values = (getattr(reading, name, None) for name in _SERIES)
+        is_known = reading and not all(task.is_silent for task in reading.tasks)
+        values = (getattr(reading, name) if is_known else None for name in _SERIES)
         points.append((now, array("f", [nan if it is None else it for it in values])))
         return points
 

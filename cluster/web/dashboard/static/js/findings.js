@@ -43,10 +43,10 @@ function bottleneckFinding(component) {
 }
 
 function failingFinding(component) {
-  const { failed, timed_out: timedOut } = component.rates;
+  const { failed, timed_out: timedOut } = component.rates ?? {};
   const rates = [failed > 0 && `${compact(failed)} failures a second`, timedOut > 0 && `${compact(timedOut)} timeouts a second`].filter(Boolean);
   const error = h("code", {}, clip(component.totals?.last_error ?? "", LONGEST_ERROR));
-  return finding("bad", "Failing", named(component), ` has ${rates.join(" and ")}. The last: `, error);
+  return finding("bad", "Failing", named(component), ` has ${rates.join(" and ") || "failed a moment ago"}. The last error: `, error);
 }
 
 function quietFinding({ name, state, dead_letters: letters }, components) {

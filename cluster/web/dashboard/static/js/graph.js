@@ -58,8 +58,8 @@ function drawNode({ x, y, width, height }, component, isChosen) {
       svg("rect", { ...bar, class: "track", width: right - INSET }),
       svg("rect", { ...bar, class: capacity >= HIGH_SHARE ? "load high" : "load", width: Math.round((right - INSET) * capacity) }),
       mark && [
-        svg("rect", { class: "badge", x: width - 84, y: -9, width: 76, height: 18, rx: 9 }),
-        svg("text", { class: "mark", x: width - 46, y: 4 }, mark.text),
+        svg("rect", { class: "badge", x: width - 92, y: -9, width: 84, height: 18, rx: 9 }),
+        svg("text", { class: "mark", x: width - 50, y: 4 }, mark.text),
       ],
     ),
   );

@@ -11,10 +11,14 @@ import { lettersTab } from "./letters.js";
 import { card, empty, link, pill, statePill, tab } from "./widgets.js";
 import { workersTab } from "./workers.js";
 
+// A bolt that fails now and then keeps its mark in between, so that the page holds still.
+const FAILING_MS = 30_000;
+
 export function topologyPage(name, isLocal) {
   const top = h("div", { class: "stack" });
   const body = h("div", {});
   const tabs = new Map([["", componentsTab(name)], ["workers", workersTab(name)], ["letters", lettersTab(name)]]);
+  const failedAt = new Map();
   let suspect;
 
   async function refresh(place) {
@@ -24,7 +28,7 @@ export function topologyPage(name, isLocal) {
       return show(top, h("div", { class: "heading" }, h("h1", {}, name), statePill(status)), card(empty("It has stopped.")));
     }
     const live = await get(topologyPath(name, "/live"));
-    const components = componentsOf(name, status, live);
+    const components = componentsOf(name, status, live, failedAt);
     // The first suspect stays chosen, so that the details do not change under the reader.
     suspect ??= components.find((it) => it.bottleneck || it.isFailing)?.name;
     const chosen = components.find((it) => it.name === (place.component ?? suspect)) ?? components[0];
@@ -46,11 +50,12 @@ export function topologyPage(name, isLocal) {
 }
 
 /** Puts together what the graph, the status and the rates say of each component. */
-function componentsOf(topology, status, live) {
+function componentsOf(topology, status, live, failedAt) {
   const own = (byName, name) => (Object.hasOwn(byName, name) ? byName[name] : undefined);
   return live.graph.components.map((described) => {
     const totals = own(status.components, described.name);
     const rates = own(live.components, described.name);
+    if (described.kind === "bolt" && rates?.failed + rates?.timed_out > 0) failedAt.set(described.name, Date.now());
     return {
       ...described,
       href: link({ topology, component: described.name }),
@@ -58,7 +63,7 @@ function componentsOf(topology, status, live) {
       totals,
       rates,
       bottleneck: live.bottleneck?.component === described.name ? live.bottleneck : null,
-      isFailing: described.kind === "bolt" && rates?.failed + rates?.timed_out > 0,
+      isFailing: Date.now() - failedAt.get(described.name) < FAILING_MS,
     };
   });
 }
