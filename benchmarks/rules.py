@@ -12,7 +12,7 @@ from tests.support.mosquitto import Mosquitto
 from tests.support.pool import TOPOLOGY
 
 ROUNDS = 3
-MQTT_RECORDS = 40_000
+MQTT_RECORDS = 30_000
 TITLES = {
     "filter": "Rule: a filter that passes one in six",
     "typed": "The same, with declared columns",

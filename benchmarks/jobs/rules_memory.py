@@ -94,8 +94,8 @@ def timed(work, *arguments):
 
 # Each has its messages, its rules and the same job by hand.
 JOBS = {
-    "filter": lambda: (1_500_000, Rule(FILTER.format(50)), lambda it: filter_by_hand(it, [50])),
-    "typed": lambda: (1_500_000, Rule(FILTER.format(50), stream=TYPED), lambda it: filter_by_hand(it, [50])),
+    "filter": lambda: (1_200_000, Rule(FILTER.format(50)), lambda it: filter_by_hand(it, [50])),
+    "typed": lambda: (1_200_000, Rule(FILTER.format(50), stream=TYPED), lambda it: filter_by_hand(it, [50])),
     "served": lambda: (900_000, [FILTER.format(50)], lambda it: filter_by_hand(it, [50])),
     "many": lambda: (30_000, list(map(FILTER.format, LIMITS)), lambda it: filter_by_hand(it, LIMITS)),
     "lag": lambda: (180_000, Rule(FALL), fall_by_hand),
