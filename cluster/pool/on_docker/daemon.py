@@ -74,7 +74,8 @@ class Daemon:
             raise BadSetting(f"The image {image} holds another release of topology-streams. {remedy}")
 
     def create(self, name: str, command: list[str], *volumes: str) -> Container:
-        options = self._options(*volumes) | {"labels": {_LABEL: str(home())}}
+        options = self._options(*volumes)
+        options["labels"] = {_LABEL: str(home())}
         return self._client.containers.create(command=command, name=name, auto_remove=True, **options)
 
     def sweep(self) -> None:

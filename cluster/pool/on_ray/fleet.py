@@ -22,6 +22,8 @@ class RayFleet:
     def __init__(self, slots: int, host: str, is_state_shared: bool, variables: list[str]) -> None:
         _connect()
         nodes = [node for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
+        self._node = ray.get_runtime_context().get_node_id()
+        [own_address] = [node["NodeManagerAddress"] for node in nodes if node["NodeID"] == self._node]
         self._is_spread = is_state_shared and not is_loopback(host)
         if len(nodes) > 1 and not self._is_spread:
             raise BadSetting(
@@ -32,14 +34,14 @@ class RayFleet:
         self.slots = min(slots, cpus)
         log.info("Asking Ray for %d slots. Each needs one of its %d CPUs to be free.", slots, cpus)
         self._wanted = slots
-        self._host = ray.util.get_node_ip_address() if host == "0.0.0.0" else host
+        self._host = own_address if host == "0.0.0.0" else host
         self._variables = variables
         self._stop = threading.Event()
         self._keepers: list[Future[None]] = []
 
     def start(self, url: str, token: str) -> None:
         own_host.dismiss()
-        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+        here = NodeAffinitySchedulingStrategy(self._node, soft=False)
         placement = "SPREAD" if self._is_spread else here
         url = f"https://{self._host}:{urlsplit(url).port}" if self._is_spread else url
         environment = values_of(self._variables) | {"TOPOLOGY_TOKEN": token}

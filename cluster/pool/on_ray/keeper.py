@@ -35,7 +35,7 @@ class Keeper:
 
     def run(self) -> None:
         while not self._stop.is_set():
-            actor = self._actors.remote()
+            actor: Any = self._actors.remote()
             try:
                 with suppress(_Interrupted):
                     self._keep(actor)
