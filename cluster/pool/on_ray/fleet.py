@@ -3,7 +3,6 @@
 import logging
 import os
 import threading
-from concurrent.futures import Future, ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 import ray
@@ -12,7 +11,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from cluster.pool import own_host
 from cluster.pool.fleet import values_of
 from cluster.pool.on_ray.keeper import Keeper
-from topology.api.errors import BadSetting
+from topology.api.errors import BadSetting, Unavailable
 from topology.connect.url import is_loopback
 
 log = logging.getLogger("topology.pool")
@@ -37,7 +36,7 @@ class RayFleet:
         self._host = own_address if host == "0.0.0.0" else host
         self._variables = variables
         self._stop = threading.Event()
-        self._keepers: list[Future[None]] = []
+        self._keepers: list[threading.Thread] = []
 
     def start(self, url: str, token: str) -> None:
         own_host.dismiss()
@@ -47,17 +46,18 @@ class RayFleet:
         environment = values_of(self._variables) | {"TOPOLOGY_TOKEN": token}
         for _ in range(self._wanted):
             keeper = Keeper(placement, url, environment, self._stop)
-            self._keepers.append(ThreadPoolExecutor(1, "keeper").submit(keeper.run))
+            # As daemons they cannot keep a pool that has failed from exiting.
+            self._keepers.append(threading.Thread(target=keeper.run, daemon=True))
+            self._keepers[-1].start()
 
     def keep_running(self) -> None:
-        for keeper in self._keepers:
-            if keeper.done():
-                keeper.result()
+        if not all(keeper.is_alive() for keeper in self._keepers):
+            raise Unavailable("The pool has lost its hold on Ray, for the reason above.")
 
     def stop(self) -> None:
         self._stop.set()
         for keeper in self._keepers:
-            keeper.result()
+            keeper.join()
 
 
 def _connect() -> None:
