@@ -135,7 +135,7 @@ def test_a_broker_crash_loses_nothing_that_it_had_stored(rabbit, table, cluster)
         connection.execute("LOCK TABLE tv_room IN SHARE MODE")
         publish(rabbit, range(5000))
         wait_until(lambda: job.status().components["compare"].counters.emitted, job.status)
-        with rabbit.crashed():
+        with rabbit.stopped():
             wait_until(lambda: job.status().components["readings"].outage, job.status)
     publish(rabbit, range(5000, 6000))
     rabbit.await_empty("tv_room")

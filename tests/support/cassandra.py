@@ -1,27 +1,18 @@
 """Real Apache Cassandra: one node on loopback. `python -m tests.support.cassandra` fetches its jars."""
 
 import json
-import os
-import socket
 import sys
 import uuid
 from pathlib import Path
 
-import trustme
 from cassandra.auth import PlainTextAuthProvider
 from cassandra.cluster import EXEC_PROFILE_DEFAULT, Cluster, ExecutionProfile, NoHostAvailable
 from cassandra.policies import RoundRobinPolicy
 from cassandra.query import tuple_factory
-from cryptography.hazmat.primitives.serialization import (
-    Encoding,
-    NoEncryption,
-    PrivateFormat,
-    load_pem_private_key,
-)
 
 from tests.support.maven import MissingTool, classpath
-from tests.support.servers import Server
-from tests.support.waiting import free_port, wait_until
+from tests.support.servers import Server, is_listening, write_java_certificates
+from tests.support.waiting import free_port
 
 ARTIFACT = "org.apache.cassandra:cassandra-all:5.0.9"
 SUPERUSER = "cassandra"
@@ -70,13 +61,6 @@ class CassandraNode(Server):
         (self.home / "cassandra.yaml").write_text(json.dumps(chosen))
         (self.home / "logback.xml").write_text(_LOGGING)
 
-    def start(self):
-        """Returns once it answers queries. After `stop`, it has the same port and data."""
-        # With the test's home, a node that it restarts would be taken for one of its pool's processes.
-        env = {name: value for name, value in os.environ.items() if name != "TOPOLOGY_HOME"}
-        self.process = self._spawn(*self._command(), env=env, cwd=self.home)
-        self.session = wait_until(self._is_up, lambda: self.log[-5000:], patience=180)
-
     def execute(self, cql, parameters=None):
         return list(self.session.execute(cql, parameters))
 
@@ -109,12 +93,7 @@ class CassandraNode(Server):
         }
 
     def _security(self):
-        authority = trustme.CA()
-        authority.cert_pem.write_to_path(self.ca_file)
-        server = authority.issue_cert("localhost")
-        key = load_pem_private_key(server.private_key_pem.bytes(), None)
-        pkcs8 = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
-        (self.home / "server.pem").write_bytes(pkcs8 + server.cert_chain_pems[0].bytes())
+        write_java_certificates(self.home, "localhost")
         return {
             "authenticator": "PasswordAuthenticator",
             "authorizer": "CassandraAuthorizer",
@@ -128,7 +107,7 @@ class CassandraNode(Server):
             },
         }
 
-    def _command(self):
+    def _launch(self):
         properties = _PROPERTIES | {
             "cassandra.config": (self.home / "cassandra.yaml").as_uri(),
             "cassandra.storagedir": self.home,
@@ -138,24 +117,24 @@ class CassandraNode(Server):
         }
         (jamm,) = Path(self._jars).parent.glob("jamm-*.jar")
         opened = [f"{module}/{package}" for module, each in _INTERNALS.items() for package in each.split()]
-        return [
+        return self._spawn(
             "java",
             *self._jvm_options,
             f"-javaagent:{jamm}",
             *(f"--add-opens={package}=ALL-UNNAMED" for package in opened),
             *(f"-D{name}={value}" for name, value in properties.items()),
             *("-cp", self._jars, "org.apache.cassandra.service.CassandraDaemon"),
-        ]
+            cwd=self.home,
+        )
 
     def _end(self):
-        """As a crash would."""
         if self.session:
             self.session.cluster.shutdown()
-        self.process.kill()
+        super()._end()
 
     def _answers(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0 and self._connect()
+        self.session = is_listening(self.port) and self._connect()
+        return self.session
 
     def _connect(self):
         profile = ExecutionProfile(RoundRobinPolicy(), request_timeout=60, row_factory=tuple_factory)

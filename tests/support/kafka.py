@@ -1,28 +1,16 @@
 """Real Apache Kafka: one KRaft node on loopback. `python -m tests.support.kafka` fetches its jars."""
 
 import os
-import re
-import shutil
 import signal
-import socket
-import subprocess
 import sys
-import tempfile
 import uuid
 from contextlib import contextmanager
-from pathlib import Path
 
-import trustme
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic, OffsetSpec
-from cryptography.hazmat.primitives.serialization import (
-    Encoding,
-    NoEncryption,
-    PrivateFormat,
-    load_pem_private_key,
-)
 
 from tests.support.maven import MissingTool, classpath
+from tests.support.servers import Server, is_listening, write_java_certificates
 from tests.support.waiting import free_port, wait_until
 
 ARTIFACTS = ("org.apache.kafka:kafka_2.13:4.4.0", "org.slf4j:slf4j-simple:1.7.36")
@@ -55,7 +43,7 @@ log.cleaner.dedupe.buffer.size=4000000
 """
 
 
-class KafkaBroker:
+class KafkaBroker(Server):
     """`with KafkaBroker() as kafka:` gives a running broker, and removes it and its data afterwards.
 
     `servers` is plain text. `secure_servers` wants TLS, signed by `ca_file`, and SASL PLAIN as `USER`.
@@ -63,59 +51,29 @@ class KafkaBroker:
 
     def __init__(self):
         self._java = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-cp", classpath(*ARTIFACTS)]
-        self._process = None
-        self.home = Path(tempfile.mkdtemp(prefix="kafka-"))
+        super().__init__("kafka")
         self.servers, self.secure_servers, controller = (f"127.0.0.1:{free_port()}" for _ in range(3))
         self.ca_file = str(self.home / "ca.pem")
-        self._write_certificates()
+        write_java_certificates(self.home, "127.0.0.1")
         values = {**vars(self), "controller": controller, "user": USER, "password": PASSWORD}
         (self.home / "server.properties").write_text(PROPERTIES.format_map(values))
-        formatting = self._spawn(
+        formatting = self._run(
             "kafka.tools.StorageTool", "format", "--cluster-id=topology-test-cluster0", "-c"
         )
-        assert formatting.wait() == 0, self._complaints()
-
-    def __enter__(self):
-        try:
-            self.start()
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
-
-    def __exit__(self, *_):
-        self.stop()
-        shutil.rmtree(self.home)
+        assert formatting.wait() == 0, self.log
 
     def start(self):
-        """Returns once topics and groups are served. After `stop`, it has the same ports and data."""
-        self._process = self._spawn("kafka.Kafka")
-        wait_until(self._listening, self._complaints, patience=120)
-        wait_until(self._serving_groups, self._complaints, patience=120)
+        super().start()
         self.admin = AdminClient(self.client_settings())
-
-    def stop(self):
-        """As a crash would."""
-        self.admin = None
-        if self._process:
-            self._process.kill()
-            self._process.wait()
-
-    def restart(self):
-        self.stop()
-        self.start()
 
     @contextmanager
     def paused(self):
-        self._process.send_signal(signal.SIGSTOP)
-        os.waitid(os.P_PID, self._process.pid, os.WSTOPPED)  # Until then, some of its threads go on.
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.process.pid, os.WSTOPPED)  # Until then, some of its threads go on.
         try:
             yield
         finally:
-            self._process.send_signal(signal.SIGCONT)
-
-    def log(self):
-        return (self.home / "log").read_text()
+            self.process.send_signal(signal.SIGCONT)
 
     def client_settings(self, more=()):
         return {"bootstrap.servers": self.servers, "enable.metrics.push": False, "log_level": 2, **dict(more)}
@@ -214,31 +172,20 @@ class KafkaBroker:
             lambda: len(self.partitions(topic)) == count and are_served(), f"the partitions of {topic}"
         )
 
-    def _write_certificates(self):
-        authority = trustme.CA()
-        authority.cert_pem.write_to_path(self.ca_file)
-        server = authority.issue_cert("127.0.0.1")
-        key = load_pem_private_key(server.private_key_pem.bytes(), None)
-        pkcs8 = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())  # Java reads no other.
-        (self.home / "server.pem").write_bytes(pkcs8 + server.cert_chain_pems[0].bytes())
+    def _run(self, *arguments):
+        return self._spawn(*self._java, *arguments, self.home / "server.properties")
 
-    def _spawn(self, *arguments):
-        with (self.home / "log").open("a") as log:
-            command = [*self._java, *arguments, self.home / "server.properties"]
-            # With the test's home, a broker that it restarts would be taken for one of its pool's processes.
-            env = {name: value for name, value in os.environ.items() if name != "TOPOLOGY_HOME"}
-            return subprocess.Popen(command, stdout=log, stderr=log, env=env)
+    def _launch(self):
+        return self._run("kafka.Kafka")
 
-    def _complaints(self):
-        return "Kafka, which logged:\n" + "\n".join(re.findall(".*(?:ERROR|Exception).*", self.log())[-10:])
+    def _end(self):
+        self.admin = None
+        super()._end()
 
-    def _listening(self):
-        assert self._process.poll() is None, self._complaints()
-        host, port = self.servers.split(":")
-        with socket.socket() as probe:
-            return probe.connect_ex((host, int(port))) == 0
+    def _answers(self):
+        return is_listening(int(self.servers.split(":")[1])) and self._serves_groups()
 
-    def _serving_groups(self):
+    def _serves_groups(self):
         try:
             return self._as_group("probe", lambda consumer: consumer.committed([TopicPartition("any", 0)], 2))
         except KafkaException:

@@ -2,10 +2,7 @@
 
 import json
 import os
-import shutil
-import socket
 import subprocess
-import tempfile
 import uuid
 import warnings
 from contextlib import contextmanager
@@ -15,6 +12,7 @@ import pika
 import pytest
 import trustme
 
+from tests.support.servers import Server, is_listening
 from tests.support.waiting import free_port, wait_until
 
 # Debian's /usr/sbin/rabbitmq-server would switch to the system's user and folders.
@@ -36,16 +34,16 @@ max_message_size = {max_message_bytes}
 """
 
 
-class RabbitMq:
+class RabbitMq(Server):
     """`with RabbitMq() as rabbit:` gives a running broker, and removes it and its data afterwards."""
 
     def __init__(self):
         if not SERVER.exists():
             pytest.skip("RabbitMQ is missing. Get it with: sudo apt-get install rabbitmq-server")
-        self.home = home = Path(tempfile.mkdtemp(prefix="rabbitmq-"))
+        super().__init__("rabbitmq")
+        home = self.home
         self.port, self.tls_port, self._node_port, self._mapper_port = (free_port() for _ in range(4))
         self._cookie = uuid.uuid4().hex
-        self._server = self._mapper = None
         self._environment = {
             "PATH": os.environ["PATH"],
             "LANG": "C.UTF-8",
@@ -67,30 +65,13 @@ class RabbitMq:
         self._write_files()
 
     def __enter__(self):
-        try:
-            self._mapper = self._spawn("epmd", "-address", "127.0.0.1", "-port", str(self._mapper_port))
-            self.start()
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
+        self._mapper = self._run("epmd", "-address", "127.0.0.1", "-port", str(self._mapper_port))
+        return super().__enter__()
 
     def __exit__(self, *_):
-        _kill(self._server)
-        _kill(self._mapper)
-        shutil.rmtree(self.home)
-
-    def start(self):
-        self._server = self._spawn(SERVER)
-        wait_until(self._answers, self._log, patience=120)
-
-    @contextmanager
-    def crashed(self):
-        _kill(self._server)
-        try:
-            yield
-        finally:
-            self.start()
+        self._mapper.kill()
+        self._mapper.wait()
+        super().__exit__()
 
     def url(self, user="etl", password=PASSWORD, port=None):
         return f"amqp://{user}:{password}@127.0.0.1:{port or self.port}"
@@ -194,29 +175,18 @@ class RabbitMq:
         (home / ".erlang.cookie").write_text(self._cookie)
         (home / ".erlang.cookie").chmod(0o400)
 
-    def _spawn(self, *command):
-        with (self.home / "log").open("a") as log:
-            return subprocess.Popen(command, cwd=self.home, env=self._environment, stdout=log, stderr=log)
+    def _run(self, *command):
+        return self._spawn(*command, cwd=self.home, env=self._environment)
 
-    def _log(self):
-        return "RabbitMQ, which logged:\n" + (self.home / "log").read_text()[-3000:]
+    def _launch(self):
+        return self._run(SERVER)
 
     def _answers(self):
-        assert self._server.poll() is None, self._log()
-        with socket.socket() as probe:
-            if probe.connect_ex(("127.0.0.1", self.tls_port)):
-                return False
-        return self.evaluate("rabbit:is_running()") == "true"
+        return is_listening(self.tls_port) and self.evaluate("rabbit:is_running()") == "true"
 
 
 def new_name():
     return f"test-{uuid.uuid4().hex[:12]}"
-
-
-def _kill(process):
-    if process:
-        process.kill()
-        process.wait()
 
 
 @pytest.fixture(scope="session")
