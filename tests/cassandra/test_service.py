@@ -48,6 +48,9 @@ class Load:
         return self
 
     def __exit__(self, *_):
+        self.stop()
+
+    def stop(self):
         self._stopped.set()
         self._thread.join()
 
@@ -101,8 +104,8 @@ def test_the_example_fills_its_tables_and_no_disturbance_loses_a_message(hub, ca
             assert not service.health()["healthy"]
             assert service.call("POST", "/api/tables", json=spec("refused", keyspace)).status_code == 503
         finally:
+            load.stop()  # Or the slower the machine, the larger the backlog that it would have to clear.
             cassandra.start()
-        await_progress()
     await_progress()
     service.await_health(state="streaming", healthy=True, lag=0, deadLetters=0, tables=3)
     added = {id for (id,) in cassandra.execute(f"SELECT id FROM {keyspace}.added")}
