@@ -19,7 +19,7 @@ _SHAPE = (
 )
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[\t -~]*")
-_SECRET_HEADER = re.compile("auth|key|token|secret|password|cookie|signature", re.IGNORECASE)
+SECRET_HEADER = re.compile("auth|key|token|secret|password|cookie|signature", re.IGNORECASE)
 _FRAMING_HEADERS = ("content-length", "transfer-encoding")
 
 
@@ -86,7 +86,7 @@ def _checked_headers(headers: Mapping[str, str]) -> dict[str, str]:
 
 def _filled(name: str, setting: str) -> str:
     value = expand(setting).strip()
-    if _SECRET_HEADER.search(name):
+    if SECRET_HEADER.search(name):
         secrets.remember(value.rpartition(" ")[2])
     if not _HEADER_VALUE.fullmatch(value):
         raise BadSetting(f"the header {name} has a line break or a character that is not ASCII.")

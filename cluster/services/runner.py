@@ -91,6 +91,28 @@ class Runner:
         """Whether it was applied, and has not been stopped since."""
         return bool((job := self._job(name)) and job.outcome is not Phase.KILLED)
 
+    def pause(self, name: str) -> None:
+        """Stops its spouts, and gives what they have read some time to be finished under its present plan."""
+        with self._coordinator.deciding:
+            if not (job := self._job(name)) or not job.active or job.phase is not Phase.RUNNING:
+                return
+            # Only a new version tells the reports that come after this from those before.
+            version = job.settings_version + 1
+            stored = msgspec.structs.replace(plans.load(self.database, name), version=version)
+            plans.save(self.database, name, stored)
+
+            def edit(job: Job) -> None:
+                job.active, job.settings_version = False, version
+
+            self._coordinator.update(name, edit)
+
+        def is_idle() -> bool:
+            if not self.is_applied(name, version):
+                return self._pool.job(name).phase.is_over
+            return not any(it.pending or it.queued or it.held for it in self.reports(name))
+
+        self._coordinator.await_change(is_idle, DRAIN_SECONDS)
+
     def stop(self, name: str) -> None:
         """Has it drain and stop. The next `apply` resumes it."""
         with self._coordinator.deciding:
@@ -110,19 +132,23 @@ class Runner:
             _empty(StoredJournal(Scope(self.database, name), component))
         plans.delete(self.database, name)
 
-    def await_applied(self, name: str) -> str | None:
-        """Waits until messages published from now on will meet the plan. Or else returns why they may not."""
-        wanted = job.settings_version if (job := self._job(name)) else 0
-        doubt_ends = time.monotonic() + _DOUBT_SECONDS
+    def await_applied(self, *names: str) -> str | None:
+        """Waits until messages published from now on will meet the plans, or returns why they may not."""
+        wanted = {name: job.settings_version if (job := self._job(name)) else 0 for name in names}
+        doubt_ends: dict[str, float] = {}
 
-        def is_decided() -> bool:
-            is_hopeless = time.monotonic() > doubt_ends or not job or self._pool.job(name).phase.is_over
-            return self.is_applied(name, wanted) or (is_hopeless and bool(self.trouble(name)))
+        def is_decided(name: str) -> bool:
+            if self.is_applied(name, wanted[name]) or not (job := self._job(name)) or job.phase.is_over:
+                return True
+            # Counted from the trouble's start, since on a busy host a worker's own start can take that long.
+            now = time.monotonic()
+            return bool(self.trouble(name)) and now > doubt_ends.setdefault(name, now + _DOUBT_SECONDS)
 
-        self._coordinator.await_change(is_decided, PATIENCE_SECONDS)
-        if self.is_applied(name, wanted):
-            return None
-        return self.trouble(name) or f"it was not ready within {PATIENCE_SECONDS:g} s"
+        self._coordinator.await_change(lambda: all(list(map(is_decided, names))), PATIENCE_SECONDS)
+        for name in names:
+            if not self.is_applied(name, wanted[name]):
+                return self.trouble(name) or f"it was not ready within {PATIENCE_SECONDS:g} s"
+        return None
 
     def is_applied(self, name: str, settings_version: int = 0) -> bool:
         """Whether it runs, with these settings or later ones."""

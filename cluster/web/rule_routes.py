@@ -11,7 +11,7 @@ from bolts.rules.errors import SqlError
 from bolts.rules.streams import Create, Describe, Drop, parse_statement, parse_stream
 from cluster.pool.operations import NotFound
 from cluster.services.rules import passwords, views
-from cluster.services.rules.reading import Ruleset, Statement, read_json, read_ruleset, with_id
+from cluster.services.rules.reading import Ruleset, Statement, as_rule, read_json, read_ruleset
 from cluster.services.rules.service import RuleService
 from cluster.web.routes import Body, json_reply
 from topology.api.errors import BadSetting, TopologyError, Unavailable
@@ -82,15 +82,14 @@ def _rule_routes(service: RuleService) -> APIRouter:
     @router.post("")
     @answering
     def create_rule(body: Body) -> Response:
-        (id,) = service.put(Ruleset(rules=(read_json("The body", body),)), replace=False).rules
+        (id,) = service.put(Ruleset(rules=(_rule_in(body),)), replace=False).rules
         return PlainTextResponse(f"Rule {id} was created successfully.", 201)
 
     @router.post("/validate")
     @_answering(status=422)
     def validate_rule(body: Body) -> Response:
-        rule = read_json("The body", body)
-        unnamed = isinstance(rule, dict) and not rule.get("id")
-        change = service.check(Ruleset(rules=(with_id(rule, "unnamed" * unnamed),)), replace=True)
+        rule = _rule_in(body)
+        change = service.check(Ruleset(rules=(rule | {"id": rule.get("id") or "unnamed"},)), replace=True)
         return json_reply({"valid": True, "sources": [it.stream for it in change.rules.values()]})
 
     @router.get("/{id}")
@@ -101,7 +100,7 @@ def _rule_routes(service: RuleService) -> APIRouter:
     @router.put("/{id}")
     @answering
     def update_rule(id: str, body: Body) -> Response:
-        service.put(Ruleset(rules=(with_id(read_json("The body", body), id),)), replace=True)
+        service.put(Ruleset(rules=(_rule_in(body, id),)), replace=True)
         return PlainTextResponse(f"Rule {id} was updated successfully.")
 
     @router.delete("/{id}")
@@ -152,6 +151,10 @@ def _setting_routes(service: RuleService) -> APIRouter:
         return Response()
 
     return router
+
+
+def _rule_in(body: bytes, id: str = "") -> dict[str, Any]:
+    return as_rule(read_json("The body", body), id)
 
 
 def _sql_in(body: bytes) -> str:

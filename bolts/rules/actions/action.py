@@ -9,7 +9,7 @@ import msgspec
 
 from bolts.rules.actions.brokers import Secured
 from bolts.rules.actions.properties import require_choice
-from bolts.rules.actions.templates.filling import fill_json, fill_text, writes_json
+from bolts.rules.actions.templates.filling import fill_body
 from bolts.rules.actions.templates.template import Template
 from bolts.rules.actions.templates.values import to_json
 from bolts.sinks.publishing import Message
@@ -100,27 +100,19 @@ class Action(Secured):
         return bool(self.data_field or self.fields or self.exclude_fields)
 
     def body(self, dot: Dot) -> bytes:
-        return _encoded(self._filled(dot)) if self.template and not self.reshapes else to_json(self.data(dot))
+        return _filled(self.template, dot) if self.template and not self.reshapes else to_json(self.data(dot))
 
     def data(self, dot: Dot) -> Any:
         """In eKuiper's order: dataTemplate, dataField, and then fields or excludeFields."""
         data: Any = dot
         if self.template:
             try:
-                data = msgspec.json.decode(_encoded(self._filled(dot)))
+                data = msgspec.json.decode(_filled(self.template, dot))
             except (msgspec.DecodeError, RecursionError) as error:
                 raise BadRecord(f"this action needs JSON from its dataTemplate: {error}") from None
         if self.data_field:
             data = self._inner(data)
         return self._chosen(data) if self.fields or self.exclude_fields else data
-
-    @cached_property
-    def _writes_json(self) -> bool:
-        return bool(self.template and writes_json(self.template))
-
-    def _filled(self, dot: Dot) -> str:
-        assert self.template
-        return fill_json(self.template, dot) if self._writes_json else fill_text(self.template, dot)
 
     def _inner(self, data: Any) -> Any:
         if isinstance(data, list):
@@ -140,8 +132,8 @@ class Action(Secured):
         return {name: value for name, value in data.items() if name not in self.exclude_fields}
 
 
-def _encoded(text: str) -> bytes:
+def _filled(template: Template, dot: Dot) -> bytes:
     try:
-        return text.encode()
+        return fill_body(template, dot).encode()
     except UnicodeError as error:
         raise BadRecord(f"the result is not valid text: {error}") from None

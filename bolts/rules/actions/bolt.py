@@ -54,7 +54,8 @@ class Actions(BatchBolt):
 
     def reconfigure(self, settings: Any) -> None:
         specs = {it.key: it for it in msgspec.convert(settings, list[ActionSpec])}
-        changed = [spec for key, spec in specs.items() if spec != self._specs.get(key)]
+        earlier = {key: spec.properties for key, spec in self._specs.items()}
+        changed = [spec for key, spec in specs.items() if spec.properties != earlier.get(key)]
         for spec in changed:
             outlet = self._outlets.get(spec.key) or self._open(spec.key)
             try:
@@ -65,8 +66,10 @@ class Actions(BatchBolt):
         now = self._context.clock()
         for key, outlet in self._outlets.items():
             outlet.removed_at = inf if key in specs else min(outlet.removed_at, now)
+            outlet.expects_more = key in specs and not specs[key].is_stopped
         self._specs = specs
-        self._rewire([self._outlets[spec.key] for spec in changed])
+        ending = [it for it in self._outlets.values() if it.backlog.unfinished and not it.expects_more]
+        self._rewire([*ending, *(self._outlets[spec.key] for spec in changed)])
 
     def execute_batch(self, batch: Batch) -> None:
         results: dict[str, list[list[Row]]] = defaultdict(list)

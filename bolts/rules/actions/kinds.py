@@ -21,6 +21,8 @@ class ActionSpec(Struct, frozen=True):
     token: str
     """Names its backlog, which it keeps when its properties change."""
     properties: dict[str, Any]
+    is_stopped: bool = False
+    """Whether its rule is. It still sends what it has."""
 
     @property
     def key(self) -> str:

@@ -4,14 +4,13 @@ import threading
 from collections.abc import Iterable, Sequence
 from math import inf
 from typing import Any, NamedTuple
-from uuid import uuid4
 
 from bolts.rules.actions.action import Action, Row
 from bolts.rules.actions.backlog import Backlog, Entry
+from bolts.rules.actions.letters import letter_for
 from bolts.sinks.publishing import Message, Stage
 from topology.api.context import Context
 from topology.api.errors import BadRecord
-from topology.api.reports import DeadLetter
 from topology.engine.failures import reason_for
 
 _MOST_IN_A_LOAD = 2048
@@ -33,6 +32,8 @@ class Outlet:
         self.backlog = backlog
         self.action: Action | None = None
         self.removed_at = inf
+        self.expects_more = True
+        """Whether its rule runs, so that a part batch may yet fill."""
         self.in_use = threading.Lock()
         """Held by the courier that sends for it, since a changed action may move to another line."""
         self.trouble: str | None = None
@@ -60,9 +61,8 @@ class Outlet:
     def due(self) -> float:
         """When it next has something to send."""
         action, count = self.action, self.backlog.untaken + len(self._waiting)
-        if self._parcels or (
-            count and (not action or not action.gathers or count >= (action.batch_size or inf))
-        ):
+        is_gathering = action and action.gathers and self.expects_more and count < (action.batch_size or inf)
+        if self._parcels or (count and not is_gathering):
             return self.retry_at
         if count and action and action.linger_seconds:
             self._linger_until = min(self._linger_until, self._context.clock() + action.linger_seconds)
@@ -117,24 +117,11 @@ class Outlet:
         self._waiting = []
 
     def bury(self, refused: Sequence[tuple[list[Row], Exception]]) -> None:
-        """A replay brings such a letter to this action alone."""
         if not refused:
             return
-        stream = self._context.inputs[0]
-        letters = [
-            DeadLetter(
-                id=uuid4().hex,
-                component=self._context.component,
-                task_index=0,
-                source=stream.source,
-                stream=stream.name,
-                values={"rule": self.key, "rows": rows},
-                reason=f"{self.key.rpartition('/')[0]}: {reason_for(error)}",
-            )
-            for rows, error in refused
-        ]
-        self._context.bury(letters)
-        self.failures += len(letters)
+        place = {"component": self._context.component, "source": self._context.inputs[0].source}
+        self._context.bury([letter_for(self.key, rows, error, **place) for rows, error in refused])
+        self.failures += len(refused)
         self._is_refused = True
         self._last_error = reason_for(refused[-1][1]), self._milliseconds()
 
@@ -174,7 +161,8 @@ class Outlet:
     def _groups(self, action: Action) -> list[list[Entry]]:
         waiting = self._waiting
         size = 1 if action.send_single or not action.gathers else action.batch_size or len(waiting) or 1
-        count = len(waiting) if self._context.clock() >= self._linger_until else len(waiting) // size * size
+        may_wait = self.expects_more and self._context.clock() < self._linger_until
+        count = len(waiting) // size * size if may_wait else len(waiting)
         return [waiting[at : at + size] for at in range(0, count, size)]
 
     def _milliseconds(self) -> int:

@@ -13,11 +13,11 @@ from urllib.parse import urlencode
 
 from bolts.rules.actions.action import Action, Dot, milliseconds
 from bolts.rules.actions.properties import require_choice
-from bolts.rules.actions.templates.filling import fill_address, fill_text
+from bolts.rules.actions.templates.filling import fill_address, fill_path, fill_text
 from bolts.rules.actions.templates.template import ACTION, Template
 from bolts.rules.actions.templates.values import to_text
 from bolts.sinks.http import HttpPost
-from bolts.sinks.http_target import Target, escape
+from bolts.sinks.http_target import Target
 from bolts.sinks.publishing import Message
 from topology.api.errors import BadRecord, BadSetting
 from topology.connect.drivers import require_driver
@@ -101,8 +101,10 @@ class Rest(Action, kw_only=True):
             raise BadRecord(f"{method[:50]!r} is not an HTTP method.")
         fill = partial(fill_address, dot=dot, escape=_header_text)
         headers = {name: fill(value).strip() for name, value in self._varying_headers.items()}
-        url = expand(self._target.name) + fill_address(self._path, dot, escape)
-        return _Request(self._body(dot), url, method=method.upper(), headers=headers)
+        return _Request(self._body(dot), self._url(dot), method=method.upper(), headers=headers)
+
+    def _url(self, dot: Dot) -> str:
+        return expand(self._target.name) + fill_path(self._path, dot)
 
     def _body(self, dot: Dot) -> bytes:
         if self._body_type == "none":

@@ -13,6 +13,7 @@ from topology.api.errors import BadRecord
 from topology.api.tuples import DEFAULT_STREAM, Batch, Rows, Stream, Tuple
 
 _ROWS = Stream("rule", DEFAULT_STREAM, ("row",))
+_COLUMNS_HINT = re.compile(r"with columns=\{.*\}")
 
 
 class _Insertion(Message):
@@ -42,7 +43,7 @@ class _Inserter(SqlInsert):
                 message.stage = Stage.CONFIRMED
 
     def fail(self, tup: Tuple, reason: str | Exception | None = None) -> None:
-        tup._ticket.refuse(str(reason))
+        tup._ticket.refuse(_COLUMNS_HINT.sub('with "fields"', str(reason)))
 
 
 class Sql(Action, kw_only=True):
@@ -70,4 +71,5 @@ class Sql(Action, kw_only=True):
         rows = data if isinstance(data := self.data(dot), list) else [data]
         if not all(isinstance(row, dict) for row in rows):
             raise BadRecord("a table takes objects, and this result is a single value.")
-        return _Insertion(b"", self.table, rows=rows)
+        # A window with no messages gives an empty row, which would be stored as all NULLs.
+        return _Insertion(b"", self.table, rows=[row for row in rows if row])

@@ -51,7 +51,7 @@ def add_definitions(ruleset: Ruleset, present: Catalog, change: Catalog) -> None
             raise BadSetting(f"Stream {stream.name} is defined twice.")
     streams = present.streams | change.streams
     for given in ruleset.rules:
-        id = str(given.get("id", ""))[:100] if isinstance(given, dict) else ""
+        id = str(given.get("id", ""))[:100]
         with _about(f"Rule {id}" if id else ""):
             old = present.rules.get(id)
             rule = checked_rule(passwords.restore(given, old and old.body), streams, old)

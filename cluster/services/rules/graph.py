@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from bolts.rules.actions.bolt import Actions
+from bolts.rules.actions.letters import bury_backlogs
 from bolts.rules.actions.sql import Sql
 from bolts.rules.settings import RuleSettings
 from bolts.rules.wiring import COMPONENTS, RESULTS, add_rules
@@ -14,6 +16,9 @@ from cluster.services.rules.sources import SourceSpec
 from cluster.services.runner import Plan
 from topology.api.builder import TopologyBuilder
 from topology.api.graph import Topology
+from topology.store.dead_letters import DeadLetters
+from topology.store.journal import StoredJournal
+from topology.store.scope import Scope
 
 SOURCE = "source"
 ACTIONS = "actions"
@@ -44,11 +49,15 @@ def build(arguments: Any) -> Topology:
 def plan_for(name: str, sql: str, source: SourceSpec, rules: Sequence[StoredRule], may_move: bool) -> Plan:
     """A stopped rule keeps its actions, which send what they have. `may_move` is to another host."""
     running = RuleSettings(sql, [rule.spec for rule in rules if rule.is_started])
-    actions = [action for rule in rules for action in rule.actions]
+    actions = [replace(action, is_stopped=not rule.is_started) for rule in rules for action in rule.actions]
     tables = (action.read() for action in actions if may_move and action.kind == "sql")
     arguments = _Arguments(name, source, any(isinstance(it, Sql) and it.is_a_local_file for it in tables))
-    settings = dict.fromkeys(COMPONENTS, msgspec.to_builtins(running)) | {
-        ACTIONS: msgspec.to_builtins(actions)
-    }
+    settings = dict.fromkeys(COMPONENTS, msgspec.to_builtins(running))
+    settings[ACTIONS] = msgspec.to_builtins(actions)
     is_active = bool(running.rules) or not source.read().KEEPS_MESSAGES
     return Plan(build, msgspec.to_builtins(arguments), settings, is_active)
+
+
+def bury_unsent(scope: Scope) -> None:
+    """For a topology that has ended for good. Its backlogs would otherwise stay, unseen."""
+    bury_backlogs(StoredJournal(scope, ACTIONS), DeadLetters(scope).add, component=ACTIONS, source=RESULTS)

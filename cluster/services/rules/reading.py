@@ -83,7 +83,7 @@ class Ruleset(NamedTuple):
     """Definitions that are checked together, and then all take effect or none."""
 
     streams: tuple[str, ...] = ()
-    rules: tuple[Any, ...] = ()
+    rules: tuple[dict[str, Any], ...] = ()
     conf_keys: dict[str, Any] = {}
     """By type and key, as in "mqtt/default"."""
 
@@ -100,7 +100,7 @@ def read_ruleset(what: str, text: bytes) -> Ruleset:
     file = _File.read(what, {key: it for key, it in data.items() if it} if isinstance(data, dict) else data)
     streams = file.streams.values() if isinstance(file.streams, dict) else file.streams
     named = file.rules.items() if isinstance(file.rules, dict) else [("", it) for it in file.rules]
-    rules = [with_id(_unwrapped(f"The rule {id}", rule), id) for id, rule in named]
+    rules = [as_rule(_unwrapped(f"The rule {id}", rule), id) for id, rule in named]
     conf_keys: dict[str, Any] = {}
     for type, sections in file.source_config.items():
         if not isinstance(sections := _unwrapped(f"sourceConfig.{type}", sections), dict):
@@ -111,13 +111,16 @@ def read_ruleset(what: str, text: bytes) -> Ruleset:
     return Ruleset(tuple(streams), tuple(rules), conf_keys)
 
 
-def with_id(rule: Any, id: str) -> Any:
-    """For a rule that is already named, by its place in a file or in a URL."""
-    if not id or not isinstance(rule, dict):
-        return rule
-    if (rule.get("id") or id) != id:
+def as_rule(given: Any, id: str = "") -> dict[str, Any]:
+    """With its keys as we spell them. `id` is for one that is named by its place in a file or in a URL."""
+    if not isinstance(given, dict):
+        raise BadSetting(
+            f'The rule {id}{" " * bool(id)}must be a JSON object, with "id", "sql" and "actions".'
+        )
+    rule = RuleBody.respelled(given)
+    if id and (rule.get("id") or id) != id:
         raise BadSetting(f"The rule {id!r} has another id, {str(rule['id'])[:100]!r}, in its JSON.")
-    return rule | {"id": id}
+    return rule | {"id": id} if id else rule
 
 
 def _unwrapped(what: str, value: Any) -> Any:

@@ -11,12 +11,13 @@ from cluster.pool.operations import Conflict, NotFound
 from cluster.services.rules import passwords
 from cluster.services.rules.catalog import FORMAT, StoredRule, StoredStream, new_token, require_fit
 from cluster.services.rules.changes import Catalog, checked_change
-from cluster.services.rules.graph import SOURCE, plan_for, topology_name
+from cluster.services.rules.graph import SOURCE, bury_unsent, plan_for, topology_name
 from cluster.services.rules.reading import Ruleset
 from cluster.services.rules.sources import source_of
 from cluster.services.runner import Runner
 from topology.api.errors import BadSetting, GraphError, TopologyError, suggest
 from topology.api.secrets import redact
+from topology.store.scope import Scope
 
 log = logging.getLogger("topology.pool")
 
@@ -91,6 +92,7 @@ class RuleService:
             topology, directory = topology_name(name), self.runner.launch_directory(topology_name(name))
             has_run = self.runner.has(topology)
             self.runner.remove(topology, journals=[SOURCE])
+            bury_unsent(Scope(self.runner.database, topology))
             self._stored_streams.delete(name)
             self.faults.pop(name, None)
             self.streams = {other: it for other, it in self.streams.items() if other != name}
@@ -109,8 +111,7 @@ class RuleService:
                 yield touched
             finally:
                 deployed = [name for name in sorted(touched & self.streams.keys()) if self._deploy(name)]
-        for name in deployed:
-            self.runner.await_applied(topology_name(name))
+        self.runner.await_applied(*map(topology_name, deployed))
 
     def _deploy(self, name: str) -> bool:
         """A stream has no worker until a rule on it is started."""
@@ -119,7 +120,10 @@ class RuleService:
             return False
         try:
             source = source_of(stream, self._token(name), self.conf_keys.snapshot())
-            self.runner.apply(plan_for(name, stream.sql, source, rules, self.runner.has_shared_store))
+            plan = plan_for(name, stream.sql, source, rules, self.runner.has_shared_store)
+            if not plan.active:  # Or what has been read would meet no rule, and the broker would forget it.
+                self.runner.pause(topology_name(name))
+            self.runner.apply(plan)
         except (BadSetting, GraphError, Conflict) as error:
             self.faults[name] = passwords.hide(redact(str(error)))
             log.error("%s: %s", topology_name(name), self.faults[name])

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from bolts.rules.actions.brokers import Secured, kafka_settings, mqtt_url, with_options
-from bolts.rules.actions.properties import require_choice
+from bolts.rules.actions.properties import require_choice, without_class
 from bolts.rules.streams import StreamDefinition
 from cluster.services.rules.reading import read_json
 from spouts import AmqpSpout, FirstOffset, KafkaSpout, MqttSpout
@@ -139,9 +139,7 @@ class SourceSpec(Struct, frozen=True):
         try:
             return source.spout(self.datasource, self.token)
         except GraphError as error:
-            raise BadSetting(
-                f"The {self.type} source: {str(error).split('Spout', 1)[-1].lstrip(': ')}"
-            ) from None
+            raise BadSetting(f"The {self.type} source: {without_class(error)}") from None
 
 
 def metadata_of(stream: StreamDefinition) -> list[str]:

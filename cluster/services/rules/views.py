@@ -61,7 +61,7 @@ def rule_status(service: RuleService, id: str) -> dict[str, Any]:
     for at, action in enumerate(rule.actions):
         outlet = outlets.get(action.key, {})
         metrics |= _metrics(f"sink_{action.kind}_{at}_0", outlet)
-        if outlet.get("trouble"):
+        if outlet.get("trouble") and (rule.is_started or outlet["backlog"]):
             troubles.append(
                 f"{action.kind}_{at} waits, with {outlet['backlog']} to send: {outlet['trouble']}"
             )

@@ -65,6 +65,8 @@ def test_a_messages_text_stays_text():
         "bare": HOSTILE,
         "json": HOSTILE,
     }
+    for template in (r'{{printf "{\"v\":\"%s\"}" .v}}', '{{if .v}}{"v":"{{.v}}"}{{else}}none{{end}}'):
+        assert json.loads(filled(template, row)) == row
     assert (
         rest(bodyType="xml", dataTemplate="<a>{{.v}}</a>").message({"v": "<&>"}).body
         == b"<a>&lt;&amp;&gt;</a>"
@@ -73,6 +75,12 @@ def test_a_messages_text_stays_text():
     request = rest("/d/{{.v}}?q={{.v}}", headers={"X-Dev": "is {{.v}}"}).message({"v": "../?a=${HOME}"})
     assert request.address == "http://127.0.0.1:1/d/{0}?q={0}".format("..%2F%3Fa%3D%24%7BHOME%7D")
     assert request.headers == {"x-dev": "is ../?a=${HOME}"}
+    assert rest("/d?q={{.a}}&r={{.b}}").message({"a": "", "b": ".."}).address.endswith("/d?q=&r=..")
+
+
+def test_an_empty_row_is_not_stored():
+    table = action("sql", url="postgresql://127.0.0.1:1/db", table="t")
+    assert (table.message({}).rows, table.message({"n": None}).rows) == ([], [{"n": None}])
 
 
 @pytest.mark.parametrize(
@@ -125,6 +133,7 @@ def test_fields_are_chosen_after_the_template(properties, expected):
         (lambda: action(sendSingle="maybe"), "sendSingle"),
         (lambda: action("rest", url="http://{{.host}}/x"), "cannot choose the url's host"),
         (lambda: rest("/{dev}"), r"written \{\{\.dev\}\}"),
+        (lambda: action("rest", url="127.0.0.1:1/x"), "The action rest: the URL is not like"),
         (lambda: rest(method="pots"), "Did you mean 'post'"),
         (lambda: rest(oAuth={"access": {}}), "'oAuth' is not supported"),
         (lambda: action("mqtt", topic="a"), "missing required field `server`"),

@@ -140,6 +140,14 @@ def test_mistakes_are_refused_with_the_nearest_name(site):
     assert (site.ok("GET", "/rules").json(), site.ok("GET", "/streams").json()) == ([], [stream])
 
 
+def test_a_rules_keys_ignore_case(site):
+    rule = {"ID": "a", "SQL": f"SELECT * FROM {site.stream()}", "Name": "First", "Triggered": False}
+    site.ok("POST", "/rules", rule := rule | {"Actions": LOG})
+    assert site.ok("GET", "/rules/a").json() == {key.lower(): it for key, it in rule.items()}
+    assert site.ok("GET", "/rules").json()[0]["name"] == "First"
+    assert "has another id" in site.call("PUT", "/rules/b", rule).text
+
+
 @pytest.mark.parametrize("path", ["/rules", "/streams", "/ping"])
 def test_it_needs_the_token(site, path):
     address = (site.pool.home / "pool" / "address").read_text()

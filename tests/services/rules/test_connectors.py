@@ -58,3 +58,18 @@ def test_rabbitmq_to_three_databases(site, rabbit, postgres, tmp_path):
         assert [it["values"]["rows"] for it in site.letters(stream)] == [[{"n": "two"}]] * 3
         rabbit.await_empty(queue)
         site.clear()
+
+
+def test_a_topic_loses_nothing_to_the_stop_of_its_only_rule(site, kafka):
+    topic, count = kafka.create_topic(), 20_000
+    kafka.produce(topic, [b'{"n": %d}' % n for n in range(count)])
+    extra = json.dumps({"brokers": kafka.servers, "offsetReset": "earliest"})
+    stream = site.stream(TYPE="kafka", DATASOURCE=topic, EXTRA=extra)
+    action = site.rest("/all", sendSingle=False, lingerInterval=20)
+    id = site.rule(f"SELECT n, lag(n) AS before FROM {stream}", action)
+    wait_until(lambda: site.web.accepted, site.describe)
+    for verb in ("stop", "start") * 2:
+        site.ok("POST", f"/rules/{id}/{verb}")
+    kafka.produce(topic, [b'{"n": %d}' % count])
+    wait_until(lambda: site.web.accepted[-1].records[-1]["n"] == count, site.describe)
+    assert [it["n"] for it in site.posted("/all")] == list(range(count + 1))

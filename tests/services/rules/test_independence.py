@@ -186,3 +186,28 @@ def test_300_rules_share_one_small_worker(site):
         len([it for it in process.net_connections() if it.raddr and it.raddr.port == site.broker.port]) == 2
     )
     site.ok("DELETE", f"/streams/{stream}?force=true")
+
+
+def test_a_part_batch_is_sent_when_its_rule_stops(site):
+    stream = site.stream()
+    id = site.rule(f"SELECT n FROM {stream}", site.rest("/part", sendSingle=False, batchSize=9))
+    site.send(stream, {"n": 1}, {"n": 2})
+    site.await_status(id, lambda it: it["sink_rest_0_0_buffer_length"] == 2)
+    site.ok("POST", f"/rules/{id}/stop")
+    assert numbers(site.await_posted("/part", 2)) == [1, 2]
+
+
+def test_what_a_dropped_stream_had_not_sent_becomes_dead_letters(site):
+    stream = site.stream()
+    site.web.answer = lambda request: 503
+    id = site.rule(f"SELECT n FROM {stream}", site.rest("/down"))
+    site.send(stream, {"n": 1}, {"n": 2})
+    site.await_status(id, lambda it: it["sink_rest_0_0_buffer_length"] == 2)
+    site.ok("DELETE", f"/streams/{stream}?force=true")
+    assert [it["values"]["rows"] for it in site.letters(stream)] == [[{"n": 1}], [{"n": 2}]]
+
+    site.web.answer = lambda request: 204
+    site.ok("PUT", f"/streams/{stream}", {"sql": f'CREATE STREAM {stream} () WITH (DATASOURCE="{stream}")'})
+    site.ok("POST", f"/rules/{id}/start")
+    site.ok("POST", f"/api/topologies/stream-{stream}/dead-letters/replay")
+    assert numbers(site.await_posted("/down", 2)) == [1, 2]
