@@ -85,6 +85,7 @@ class Job:
             with suppress(psutil.NoSuchProcess):
                 if status["state"] == "active" and all(it["pid"] for it in status["workers"]):
                     return [psutil.Process(it["pid"]) for it in status["workers"]]
+            return None
 
         return wait_until(running, "every worker", 120)
 
@@ -143,7 +144,8 @@ def test_results_equal_a_batch_computation_after_kills_a_pause_and_a_rebalance(
     if store == "postgres":
         # A pool ends a paused worker of a host that answers. Only with its host does one live to wake up.
         env = {"TOPOLOGY_HOME": str(other := tmp_path / "other"), "TOPOLOGY_TOKEN": Client().token}
-        background("worker", "--pool", address_file().read_text().strip(), "--workers", 1, env=env).await_output("joined the pool")
+        host = background("worker", "--pool", address_file().read_text().strip(), "--workers", 1, env=env)
+        host.await_output("joined the pool")
     job = Job(tmp_path, pool, kafka, postgres.new_database(), guarantee)
     share = records // (kills + 3)
     job.send(records - share * (kills + 2))

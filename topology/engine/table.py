@@ -123,8 +123,8 @@ class Parcel:
         if not self.table.nested:
             return lambda: self
         bare, roots, edges = replace(self.table, columns=()), self.roots, self.edges
-        packed = codec.pack([list(column) for column in self.table.columns])
-        return cache(lambda: Parcel(replace(bare, columns=codec.unpack(packed)), roots, edges))
+        copy = codec.snapshot([list(column) for column in self.table.columns])
+        return cache(lambda: Parcel(replace(bare, columns=copy()), roots, edges))
 
     def split(self, count: int) -> tuple[Parcel, Parcel]:
         return self.take(slice(count)), self.take(slice(count, None))

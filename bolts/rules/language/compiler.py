@@ -23,7 +23,7 @@ from bolts.windows.aggregates import Aggregate
 from bolts.windows.shapes import CountWindow, Hopping, Session, Shape
 from topology.api.errors import suggest
 
-STATE_FORMAT = 2
+STATE_FORMAT = 1
 """Raise it when the same rule would lay out its state differently."""
 
 _IF = """
