@@ -72,7 +72,7 @@ def _children(value: Any) -> Sequence[Any]:
 
 
 class _Single:
-    def __init__(self, kind: type, key: str | int) -> None:
+    def __init__(self, kind: type[Any], key: str | int) -> None:
         self._kind, self._key = kind, key
 
     def __call__(self, value: Any) -> Sequence[Any]:
@@ -101,7 +101,7 @@ class _Steps(Transformer[Token, Any]):
         return _children
 
     def span(self, *ends: Token | None) -> Step:
-        span = slice(*(end and int(end) for end in ends))
+        span = slice(*(None if end is None else int(end) for end in ends))
         return lambda value: value[span] if type(value) is list else []
 
     def only(self, test: Test) -> Step:
