@@ -1,6 +1,7 @@
 """Runs a pool in the foreground, until it is told to stop."""
 
 import logging
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -22,6 +23,7 @@ from cluster.web.metrics.monitor import Monitor, observe_pool
 from cluster.web.stopping import on_stop_request
 from cluster.wire.keys import establish_token, token_file, write_privately
 from topology.api.errors import BadSetting, Unavailable
+from topology.connect.url import is_loopback
 from topology.store.home import home, private_folder
 from topology.store.opening import is_shared, open_database, sqlite_url
 from topology.store.schema import migrate
@@ -72,7 +74,7 @@ def serve(
             fleet.keep_running()
             if not is_announced and sum(it.slots for it in coordinator.hosts.values()) >= fleet.slots:
                 is_announced = True
-                log.info("Dashboard: %s%s", url, logins.new_link())
+                _announce_dashboard(url, host, logins)
                 log.info(
                     "The pool is ready at %s with %d slots. Its token is in %s",
                     url,
@@ -88,3 +90,11 @@ def serve(
                     operations.cut_drains_short()
         stopping.result()
         coordinator.settle()
+
+
+def _announce_dashboard(url: str, host: str, logins: Logins) -> None:
+    """Output that is not a terminal is a log, whose readers could use a link if they can reach the pool."""
+    if sys.stdout.isatty() or is_loopback(host):
+        log.info("Dashboard: %s%s", url, logins.new_link())
+    else:
+        log.info("For a link that logs in to the dashboard, run: topology dashboard")

@@ -3,9 +3,11 @@
 import re
 
 import httpx
+import pytest
 
 from cluster.client import Client
 from cluster.web.dashboard.logins import LINK_SECONDS, SESSION_SECONDS, Logins
+from cluster.web.serve import _announce_dashboard
 from tests.support.browser import login_link
 
 
@@ -22,6 +24,19 @@ def test_codes_and_passes_expire_and_belong_to_one_token_and_purpose():
     assert not logins.opens_api(page, asked) and not logins.opens_api("9" + api, asked)
     now[0] += SESSION_SECONDS
     assert not logins.opens_api(api, asked) and not logins.opens_page(page, "GET /")
+
+
+@pytest.mark.parametrize(
+    ("host", "is_terminal", "has_link"),
+    [("127.0.0.1", False, True), ("0.0.0.0", True, True), ("0.0.0.0", False, False)],
+)
+def test_no_link_goes_into_the_log_of_a_pool_that_others_can_reach(
+    host, is_terminal, has_link, monkeypatch, caplog
+):
+    monkeypatch.setattr("sys.stdout.isatty", lambda: is_terminal)
+    with caplog.at_level("INFO", "topology.pool"):
+        _announce_dashboard("http://127.0.0.1:6627", host, Logins("token"))
+    assert ("/login?code=" in caplog.text, "topology dashboard" in caplog.text) == (has_link, not has_link)
 
 
 def test_a_browser_may_do_only_what_the_page_does_and_only_from_the_page(start_pool):
