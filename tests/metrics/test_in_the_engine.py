@@ -13,6 +13,7 @@ from local_cluster import LocalCluster
 from tests.support.components import Counting, Feeder
 from tests.support.waiting import wait_until
 from topology import BatchBolt, Bolt, Config, TopologyBuilder
+from topology.api.measures import MAX_COUNTERS
 
 RELEASED = threading.Event()
 
@@ -103,3 +104,21 @@ def test_edges_count_their_rows_and_each_tuple_has_its_whole_call(bolt, call_sec
     # A sleep is never shorter than asked for, so load cannot break these.
     assert measures["suspect"].latency.seconds >= 9 * call_seconds
     assert measures["feed"].latency.seconds >= 9 * call_seconds
+
+
+def test_whatever_a_bolt_puts_in_its_gauges_can_be_reported(monkeypatch):
+    class Careless(Bolt):
+        def prepare(self, context):
+            context.gauges.update({"lag": 3, 404: 1, "to a-long-secret": 2})
+            context.gauges.update(none=None, text="high", huge=10**400)
+            context.gauges.update({f"user {number}": 1 for number in range(1000)})
+
+        def execute(self, tup):
+            pass
+
+    monkeypatch.setattr("topology.api.secrets._known", ("a-long-secret", "a"))
+    job = LocalCluster().submit(graph(Feeder(range(2)), Careless()))
+    job.wait()
+    gauges = job.status().components["suspect"].gauges
+    assert (gauges["lag"], gauges["404"], gauges["to ***"]) == (3, 1, 2)
+    assert len(gauges) == MAX_COUNTERS - 3

@@ -1,7 +1,10 @@
 """Where a task's time goes. Everything here is a total since the task began, so readers take differences."""
 
 from bisect import bisect_left
-from math import inf
+from collections.abc import Mapping
+from contextlib import suppress
+from itertools import islice
+from math import inf, isfinite
 
 from msgspec import Struct
 
@@ -14,6 +17,8 @@ BOUNDS = tuple(float(f"{step}e{power}") for power in range(-8, 4) for step in _S
 MAX_COUNTERS = 200
 OTHER_COUNTERS = "(other)"
 _LONGEST_NAME = 200
+# A password such as "a" must not rename the gauge "lag", which the pool looks up.
+_SHORTEST_SECRET = 6
 
 
 class Histogram(Struct):
@@ -63,6 +68,20 @@ class Tallies:
         """Any thread may call it."""
         shown: dict[str, float] = {}
         for name, total in self._totals.copy().items():
-            label = redact(str(name))[:_LONGEST_NAME].encode(errors="backslashreplace").decode()
+            label = _label(redact(str(name)))
             shown[label] = shown.get(label, 0.0) + float(total)
         return shown
+
+
+def read_gauges(gauges: Mapping[str, float]) -> dict[str, float]:
+    """What can be reported of them. A component may have put anything there."""
+    shown = {}
+    for name, value in islice(gauges.items(), MAX_COUNTERS):
+        with suppress(TypeError, ValueError, OverflowError):
+            if isfinite(value):
+                shown[_label(redact(str(name), _SHORTEST_SECRET))] = float(value)
+    return shown
+
+
+def _label(name: str) -> str:
+    return name[:_LONGEST_NAME].encode(errors="backslashreplace").decode()

@@ -10,7 +10,8 @@ def remember(secret: str) -> None:
         _known = tuple(sorted((*_known, secret), key=len, reverse=True))
 
 
-def redact(text: str) -> str:
+def redact(text: str, shortest: int = 1) -> str:
     for secret in _known:
-        text = text.replace(secret, "***")
+        if len(secret) >= shortest:
+            text = text.replace(secret, "***")
     return text

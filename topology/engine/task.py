@@ -8,7 +8,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from math import inf, isfinite
+from math import inf
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -17,6 +17,7 @@ import numpy as np
 from topology.api.components import Bolt, Spout
 from topology.api.context import Context
 from topology.api.errors import OUTAGES, STOPS
+from topology.api.measures import read_gauges
 from topology.api.reports import Mode, TaskReport
 from topology.engine.emits import EmitBuffer
 from topology.engine.failures import Failed, cause_of, letter_for, reason_for
@@ -173,9 +174,7 @@ class Task(ABC, Generic[C]):
             queued=self._queued(),
             held=self._taken(),
             measures=self._record.meter.read(self._outbox.sent.copy()),
-            gauges={
-                name: float(value) for name, value in self.context.gauges.copy().items() if isfinite(value)
-            },
+            gauges=read_gauges(self.context.gauges.copy()),
             details=self.context.details.copy(),
             settings_version=self._applied.version,
             recently_done=round(self._record.recently_done),
