@@ -55,7 +55,8 @@ def find_what_is_slow_and_failing(page):
 
 
 def replay_the_dead_letters(page, steering):
-    page.get_by_role("link", name="Dead letters").click()
+    # A finding may have such a link too.
+    page.locator("nav.tabs").get_by_role("link", name="Dead letters").click()
     expect(page.locator(".letter")).to_have_count(2)
     (letter := page.locator(".letter", has_text="ValueError")).locator("summary").click()
     expect(letter.locator("pre").last).to_contain_text("raise ValueError")
@@ -96,6 +97,7 @@ def test_an_operator_finds_and_mends_faults_on_a_pool(job, pool, page, tmp_path)
     page.get_by_label("store").fill("3")
     press(page.locator("dialog"), "Rebalance")
     expect(node(page, "store")).to_contain_text(re.compile(r"Store . 3"))
+    expect(state(page)).to_have_text("active")  # Until then, the buttons change places.
 
     kill(page)
     expect(state(page)).to_have_text("killed")
