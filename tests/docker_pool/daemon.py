@@ -4,6 +4,7 @@ import io
 import json
 import os
 import shutil
+import subprocess
 import sys
 import tarfile
 from contextlib import suppress
@@ -36,7 +37,6 @@ class Daemon(Server):
             "data-root": str(self.home / "data"),
             "exec-root": str(self.home / "exec"),
             "pidfile": str(self.home / "pid"),
-            "deprecated-key-path": str(self.home / "key"),
             "storage-driver": "vfs",
             "bridge": "none",
             "iptables": False,
@@ -45,6 +45,9 @@ class Daemon(Server):
             "exec-opts": ["native.cgroupdriver=cgroupfs"],
             "cgroup-parent": self.home.name,
         }
+        # It would write a key into /etc. A daemon that does not know a setting refuses to start.
+        if b"version 20." in subprocess.check_output(["dockerd", "--version"], env={"PATH": _PATH}):
+            settings["deprecated-key-path"] = str(self.home / "key")
         (self.home / "settings").write_text(json.dumps(settings))
 
     def __exit__(self, *_):
