@@ -11,6 +11,7 @@ import pytest
 
 from cluster.pool.job import FORMAT
 from cluster.pool.records import Records
+from tests.store.stored_state import graph
 from tests.support.pool import cli
 from topology.api.errors import BadSetting
 from topology.store import records
@@ -19,6 +20,7 @@ from topology.store.opening import open_database, sqlite_url
 from topology.store.positions import StoredPositions
 from topology.store.schema import VERSION, migrate
 from topology.store.scope import Scope
+from topology.testing import Simulation
 
 
 @pytest.mark.parametrize("version", range(1, VERSION + 1))
@@ -36,6 +38,18 @@ def test_a_pool_resumes_from_a_store_of_each_format(start_pool, connect, version
     assert (letter["component"], letter["values"], letter["position"]) == ("parse", {"value": "{broken"}, "1")
     cli("dead-letters", "stored", "--replay")
     pool.await_status("stored", lambda it: it["components"]["parse"]["counters"]["executed"] == 1)
+
+
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_state_windows_and_rules_resume_from_checkpoints_of_each_format(tmp_path, connect, version):
+    with closing(sqlite3.connect(path := tmp_path / "state.db")) as connection:
+        connection.executescript(Path(__file__).with_name(f"checkpoints-{version}.sql").read_text())
+
+    with Simulation(graph(is_stopped=False), database=connect(sqlite_url(path))).run() as sim:
+        assert sim.emitted("count") == [("a", 4), ("a", 5), ("a", 6)]
+        assert len(sim.emitted("below")) == 6
+        assert [row[-1] for row in sim.emitted("window")] == [55 / 6]
+        assert sim.emitted("rule") == [({"rise": rise},) for rise in (5, 7, 9)]
 
 
 def test_a_newer_record_of_a_topology_is_refused(database):

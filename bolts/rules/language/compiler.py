@@ -24,7 +24,7 @@ from bolts.windows.shapes import CountWindow, Hopping, Session, Shape
 from topology.api.errors import suggest
 
 STATE_FORMAT = 1
-"""Raise it when the same rule would lay out its state differently."""
+"""Part of the name of a rule's state. A new layout must migrate what is stored under the old name."""
 
 _IF = """
 if CONDITION:
