@@ -1,4 +1,4 @@
-"""`python -m tests.store.write_dump` writes the dumps of today's format. Released ones are never rewritten."""
+"""`python -m tests.store.write_dump` writes the dumps of today's format. Released ones never change."""
 
 import os
 import shutil
