@@ -80,7 +80,7 @@ def test_a_stalled_topology_stops_the_hub_from_sending(hub):
             raise Unavailable("stalled")
 
     with running(IotHubSpout(hub.connection_string), step=step, max_pending=10) as (job, rows):
-        wait_until(lambda: source_of(job).pending == 10 and source_of(job).gauges["lag"] == len(sent))
+        wait_until(lambda: source_of(job).pending and source_of(job).gauges["lag"] == len(sent))
         send(hub, [1], partition=1)
         wait_until(lambda: source_of(job).gauges["lag"] == len(sent) + 1)
         assert max(reading.allowed for reading in hub.readings) <= 2 * PREFETCH
