@@ -1,11 +1,11 @@
 import pytest
 
-from tests.chaos.flow import AT_LEAST_ONCE, GUARANTEES
+from tests.chaos.flow import AT_LEAST_ONCE, AT_MOST_ONCE
 
 MILLION = 1_000_000
 
 
-@pytest.mark.parametrize("guarantee", GUARANTEES)
+@pytest.mark.parametrize("guarantee", [AT_LEAST_ONCE, pytest.param(AT_MOST_ONCE, marks=pytest.mark.soak)])
 def test_a_million_kafka_records_with_a_worker_killed_on_the_way(pool, kafka, new_flow, guarantee):
     flow = new_flow(pool, kafka, workers=2, parallelism=2, guarantee=guarantee, gate=MILLION // 2)
     flow.send(MILLION)

@@ -11,7 +11,8 @@ from tests.support.pool import cli
 from tests.support.vertica import VerticaStandIn
 
 
-@pytest.mark.parametrize("seconds", [0, pytest.param(60, marks=pytest.mark.soak)])
+@pytest.mark.soak  # Its short form is in tests/kafka.
+@pytest.mark.parametrize("seconds", [0, 60])
 def test_kafka_is_restarted(pool, kafka, new_flow, monkeypatch, seconds):
     flow = new_flow(pool, kafka, workers=2, parallelism=2, gate=20_000)
     flow.send(200_000)

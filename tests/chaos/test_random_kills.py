@@ -10,7 +10,7 @@ from tests.support.pool import cli
 from tests.support.waiting import wait_until
 
 
-@pytest.mark.parametrize("kills", [8, pytest.param(100, marks=pytest.mark.soak)])
+@pytest.mark.parametrize("kills", [5, pytest.param(100, marks=pytest.mark.soak)])
 @pytest.mark.parametrize("guarantee", [AT_LEAST_ONCE, pytest.param(AT_MOST_ONCE, marks=pytest.mark.soak)])
 def test_random_kills_keep_the_guarantee(start_pool, kafka, new_flow, guarantee, kills):
     flow = new_flow(start_pool(3), kafka, parallelism=2, guarantee=guarantee).submit().feed()

@@ -29,7 +29,7 @@ def test_a_backlog_behind_a_slow_bolt_times_nothing_out_and_repeats_nothing():
     assert sim.component("spout").failed == []
 
 
-@pytest.mark.parametrize("guarantee", Guarantee)
+@pytest.mark.parametrize("guarantee", [Guarantee.AT_LEAST_ONCE, Guarantee.AT_MOST_ONCE])
 def test_an_endless_spout_stays_close_behind_a_slow_bolt(guarantee):
     sim = simulate_with_slow_end(
         Counting(), Collect(), Collect(), seconds=0.01, guarantee=guarantee, workers=2

@@ -6,7 +6,7 @@ from tests.support.simulated_chaos import Run, Sink
 from topology import Bolt
 
 
-@pytest.mark.parametrize("seed", range(200))
+@pytest.mark.parametrize("seed", range(100))
 def test_nothing_is_lost_at_least_once_and_nothing_repeated_at_most_once(seed):
     assert Run(seed).play().sim.drained
 

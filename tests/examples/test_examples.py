@@ -93,7 +93,7 @@ def counts_of_demo(*flags):
     return {line[0]: int(line[1]) for line in words if len(line) == 2 and line[1].isdecimal()}
 
 
-@pytest.mark.parametrize("servers", ["its own", "given"])
+@pytest.mark.parametrize("servers", ["its own", pytest.param("given", marks=pytest.mark.soak)])
 def test_the_demo_accounts_for_every_reading(request, servers):
     flags = []
     if servers == "given":

@@ -65,6 +65,7 @@ def test_a_partition_between_two_workers_heals_with_nothing_lost_or_repeated(sit
     assert not flow.finish().repeated
 
 
+@pytest.mark.soak  # Its short form, on loopback, is in tests/chaos.
 def test_ctrl_c_on_a_host_drains_and_moves_its_work(site, pool, new_flow):
     flow = new_flow(pool, workers=2).submit().feed()
     leaving = site.machine_of(flow.worker("source"))

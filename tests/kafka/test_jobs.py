@@ -209,7 +209,7 @@ def test_a_held_record_comes_again_after_kill_9(kafka, topic, group, run_then_ki
     assert run_then_kill(lambda _: kafka.committed(group, topic) == [10], "AT_LEAST_ONCE") == list(range(10))
 
 
-@pytest.mark.parametrize("guarantee", ["AT_LEAST_ONCE", "AT_MOST_ONCE"])
+@pytest.mark.parametrize("guarantee", ["AT_LEAST_ONCE", pytest.param("AT_MOST_ONCE", marks=pytest.mark.soak)])
 def test_kill_9_in_full_flow_keeps_the_guarantee(kafka, topic, run_then_kill, guarantee):
     total = 300_000
     kafka.produce(topic, [b"x"] * total)

@@ -36,6 +36,7 @@ def await_workers(flow, node, count):
     flow.await_flow()
 
 
+@pytest.mark.soak
 def test_one_node_needs_no_shared_store_and_ctrl_c_leaves_nothing(head, start_pool, new_flow):
     pool = start_pool(1, "--on", "ray")
     flow = new_flow(pool, workers=1).submit().feed()

@@ -6,13 +6,13 @@ from topology.engine.seen import Seen
 SEEDS = 100
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", range(50))
 def test_each_tuple_changes_state_and_rows_once_whatever_fails(seed):
     StatefulRun(seed).play()
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize("hundred", range(1, 50))
+@pytest.mark.parametrize("hundred", range(50))
 def test_thousands_of_seeds(hundred):
     for seed in range(hundred * SEEDS, (hundred + 1) * SEEDS):
         StatefulRun(seed).play()
