@@ -10,7 +10,7 @@ demo: .venv/installed
 # The tests start hundreds of processes. Under PYTHONDONTWRITEBYTECODE, each would compile the source anew.
 test: lint servers
 	$(BIN)/python -m compileall -q bolts cluster spouts topology local_cluster.py
-	$(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
