@@ -1,7 +1,7 @@
 """One connection to a far side, and the actions that share it."""
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from math import inf
 
 from bolts.rules.actions.action import Action, Sink
@@ -46,8 +46,7 @@ class Line:
     def close(self) -> None:
         if sink := self._sink:
             self._sink = None
-            with suppress(Exception):
-                sink.cleanup()
+            self._clean_up(sink)
 
     def _choose(self, due: Sequence[Outlet]) -> Sequence[Outlet]:
         """Those in trouble go one at a time, since the cause may be in one action's own messages."""
@@ -101,8 +100,14 @@ class Line:
             try:
                 sink.prepare(self._context)
             except Exception:
-                with suppress(Exception):
-                    sink.cleanup()
+                self._clean_up(sink)
                 raise
             self._sink = sink
         return self._sink
+
+    def _clean_up(self, sink: Sink) -> None:
+        """A failure loses nothing, since a result stays in its backlog until its send is confirmed."""
+        try:
+            sink.cleanup()
+        except Exception as error:
+            self._context.log.warning("an action's connection did not close cleanly: %s", error)
