@@ -2,12 +2,13 @@
 
 import re
 import sys
-import traceback
 from time import monotonic
+
+from topology.runtime.stacks import stacks
 
 _LONGEST_GAP = 0.5
 # Where pdb and its kin, and the debuggers of PyCharm and VS Code, keep a thread that they have stopped.
-_DEBUGGER_LOOPS = {"interaction": "bdb", "do_wait_suspend": "pydevd"}
+_DEBUGGER_LOOPS = {"pdb": "interaction", "pudb": "interaction", "pydevd": "do_wait_suspend"}
 _DEBUGGER_FILE = re.compile(r"pdb|pudb|pydevd|debugger")
 
 
@@ -32,9 +33,9 @@ class RunningClock:
 
 
 def _is_in_debugger() -> bool:
-    loops = [function for function, module in _DEBUGGER_LOOPS.items() if module in sys.modules]
+    loops = [function for module, function in _DEBUGGER_LOOPS.items() if module in sys.modules]
     return bool(loops) and any(
         frame.f_code.co_name in loops and _DEBUGGER_FILE.search(frame.f_code.co_filename)
-        for top in sys._current_frames().values()
-        for frame, _ in traceback.walk_stack(top)
+        for stack in stacks().values()
+        for frame, _ in stack
     )

@@ -6,7 +6,6 @@ thread share one for as long as they are quick.
 """
 
 import gc
-import sys
 import threading
 import time
 import traceback
@@ -18,6 +17,7 @@ from topology.api.reports import WorkerReport
 from topology.api.secrets import redact
 from topology.runtime.clock import RunningClock
 from topology.runtime.mailbox import Bell
+from topology.runtime.stacks import stacks
 from topology.runtime.worker import Worker
 
 STUCK_SECONDS = 10.0
@@ -96,8 +96,8 @@ class Threads:
             if len(neighbours := self._runners[task.task].lane.tasks) > 1:
                 task.shared_thread = neighbours[0]
             if (turn := self._runners[task.task].turn) and self._clock.now() - turn[0] > STUCK_SECONDS:
-                frame = sys._current_frames().get(turn[1])
-                task.stuck = frame and redact("".join(traceback.format_stack(frame)))
+                calls = traceback.StackSummary.extract(reversed(stacks().get(turn[1], [])))
+                task.stuck = redact("".join(calls.format())) or None
         return report
 
     def _halt(self) -> None:
