@@ -5,11 +5,12 @@ from collections.abc import Callable
 
 import typer
 
-from cluster.cli import chaos, deploying, letters, local, rules, serving, table_service, watching
+from cluster.cli import chaos, deploying, letters, local, new, rules, serving, table_service, watching
 from cluster.cli.errors import explain
 from cluster.project.environment import remember_secrets
 
 _VERBS: dict[str, Callable[..., None]] = {
+    "new": new.new,
     "run": local.run,
     "graph": local.graph,
     "pool": serving.pool,
