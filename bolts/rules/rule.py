@@ -9,7 +9,8 @@ from bolts.rules.checking import check_rule, stream_of
 from bolts.rules.failures import blame, describe_group
 from bolts.rules.language.compiler import compile_rule
 from bolts.rules.running.grouping import Window
-from bolts.rules.running.records import PAYLOAD, Reader, Records, require_payloads
+from bolts.rules.running.reader import Reader, require_payloads
+from bolts.rules.running.records import PAYLOAD, Records
 from bolts.rules.running.runner import Runner, keep_only
 from bolts.rules.running.windowing import Clocks
 from bolts.rules.settings import RuleOptions, RuleSpec
@@ -68,7 +69,7 @@ class Rule(Bolt):
 class StatelessRule(Rule, ColumnBolt):
     def transform(self, rows: Rows) -> Transformed:
         records = self._reader.read(rows, self._time())
-        results, sources, errors = self._plan.loop.run(records.read, len(records))
+        results, sources, errors = records.through(self._plan)
         failed = self._failed_messages(records, errors)
         return Transformed([results], records.parents[sources], failed, Contents.SENDABLE)
 

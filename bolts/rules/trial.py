@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bolts.rules.language.compiler import compile_rule
-from bolts.rules.running.records import PAYLOAD, Reader
+from bolts.rules.running.reader import Reader
+from bolts.rules.running.records import PAYLOAD
 from bolts.rules.running.runner import Runner
 from bolts.rules.running.windowing import Clocks
 from bolts.rules.sets.sheet import Sheet, Tallies

@@ -15,6 +15,7 @@ from bolts.rules.language.parsing import parse_select
 from bolts.rules.language.program import Input, Loop, Origin, expression, statements
 from bolts.rules.language.projection import Projection
 from bolts.rules.language.scopes import GroupScope, RowScope
+from bolts.rules.language.sieve import Sieve, sieve_for
 from bolts.rules.language.syntax import Call, Literal, Name, Node, Select
 from bolts.rules.language.window_clause import shape_of, split_group_by
 from bolts.rules.settings import RuleSpec
@@ -61,6 +62,8 @@ class Plan:
     history: Loop | None
     """The analytic functions of `loop`, alone."""
     window: WindowPlan | None
+    sieve: Sieve | None
+    """A rule that remembers has none, since it must see every record."""
     metadata: Sequence[Name]
     columns: Collection[str] | None
     """Those that it reads, or None if it takes whole records."""
@@ -89,7 +92,8 @@ def compile_rule(spec: RuleSpec, stream_sql: str) -> Plan:
         body, window_plan = _windowed(rows, select, keys, window) if window else (_plain(rows, select), None)
     loop = rows.program.compile([*rows.prelude, *body, *rows.commits])
     history = rows.program.compile(rows.history()) if rows.commits else None
-    return Plan(spec, stream, names.tag, loop, history, window_plan, names.metadata, _columns(names))
+    sieve = sieve_for(select.where, names) if select.where and not (history or window) else None
+    return Plan(spec, stream, names.tag, loop, history, window_plan, sieve, names.metadata, _columns(names))
 
 
 def _columns(names: Names) -> set[str] | None:

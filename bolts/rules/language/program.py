@@ -59,12 +59,13 @@ class Loop:
     inputs: Sequence[Input]
     function: Callable[..., None]
 
-    def rows(self, read: Callable[[Input], Column], size: int) -> zip[Any]:
-        return zip(range(size), *map(read, self.inputs), strict=True)
+    def rows(self, read: Callable[[Input], Column], places: Sequence[int]) -> zip[Any]:
+        """`read` gives a value for each of `places`, which are the rows' numbers in the outcome."""
+        return zip(places, *map(read, self.inputs), strict=True)
 
-    def run(self, read: Callable[[Input], Column], size: int) -> Outcome:
+    def run(self, read: Callable[[Input], Column], places: Sequence[int]) -> Outcome:
         results, sources, errors = outcome = Outcome([], [], {})
-        self.function(self.rows(read, size), results.append, sources.append, errors.__setitem__, None, None)
+        self.function(self.rows(read, places), results.append, sources.append, errors.__setitem__, None, None)
         return outcome
 
 

@@ -81,7 +81,7 @@ class Grouping:
                 return [group.results[input.name] for group in sound]
             return [(group.carried or plan.nothing_carried)[input.name] for group in sound]
 
-        ranked, _, errors = plan.finish.run(read, len(sound))
+        ranked, _, errors = plan.finish.run(read, range(len(sound)))
         window.failures += [(sound[at], error) for at, error in errors.items()]
         is_empty = not groups and not self._is_grouped and isinstance(plan.shape, Hopping)
         if ranked or is_empty:

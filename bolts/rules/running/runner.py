@@ -24,7 +24,7 @@ class Runner:
 
     def process(self, records: Records, lane: int) -> tuple[Outcome, list[Window]]:
         """The rows and failures of single records, and the windows that have closed."""
-        rows = self.plan.loop.rows(records.read, len(records))
+        rows = self.plan.loop.rows(records.read, range(len(records)))
         if not self._windowing or not len(records):
             return self._history.run(rows), []
         times, untimely = self._windowing.times(records, lane)

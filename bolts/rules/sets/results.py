@@ -43,7 +43,7 @@ class Results(RosterBolt, ColumnBolt):
         wanted = range(len(records)) if rule is None else [failure["record"]]
         results: list[Result] = []
         for plan in plans:
-            found, sources, errors = plan.loop.run(records.read, len(records))
+            found, sources, errors = records.through(plan)
             for at in errors.keys() & wanted:
                 raise blame(plan.spec.id, errors[at])
             results += [(plan.spec.id, [row]) for row, at in zip(found, sources, strict=True) if at in wanted]

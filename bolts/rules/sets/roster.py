@@ -7,7 +7,7 @@ import msgspec
 
 from bolts.rules.errors import SqlError
 from bolts.rules.language.compiler import Plan, compile_rule
-from bolts.rules.running.records import Reader
+from bolts.rules.running.reader import Reader
 from bolts.rules.settings import RuleSettings, RuleSpec
 from bolts.rules.streams import parse_stream
 from topology.api.components import Bolt

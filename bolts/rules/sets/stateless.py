@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bolts.rules.running.records import require_payloads
+from bolts.rules.running.reader import require_payloads
 from bolts.rules.sets.roster import Roster, RosterBolt
 from bolts.rules.sets.sheet import FIELDS, Sheet, Tallies
 from topology.api.columns import ColumnBolt, Transformed
@@ -45,7 +45,7 @@ class StatelessRules(RosterBolt, ColumnBolt):
         records, sheet = self.roster.reader.read(rows, now), Sheet(self._tallies, now)
         sheet.add_unread(records)
         for plan in self.roster.stateless:
-            sheet.add_outcome(plan.spec, records, plan.loop.run(records.read, len(records)))
+            sheet.add_outcome(plan.spec, records, records.through(plan))
         parents = np.array(sheet.parents, np.int64)
         order = parents.argsort(kind="stable")
         return Transformed(select(sheet.columns, order), parents[order], contents=Contents.SENDABLE)
