@@ -7,15 +7,15 @@ from functools import partial
 
 import psycopg
 
-from benchmarks.harness import scratch, show, spread
+from benchmarks.harness import round_count, scratch, show, sized, spread
 from benchmarks.throughput import process
 from tests.support.pool import TOPOLOGY
 from tests.support.postgres import Postgres
 from tests.support.rabbitmq import RabbitMq
 from tests.support.waiting import wait_until
 
-MESSAGES = 100_000
-ROUNDS = 3
+MESSAGES = sized(100_000)
+ROUNDS = round_count(3)
 BARE, OURS = "pika, receiving only", "Topology, to PostgreSQL"
 CONTESTANTS = {
     BARE: partial(process, sys.executable, "amqp_bare.py"),

@@ -6,7 +6,7 @@ import time
 from cassandra.cluster import EXEC_PROFILE_DEFAULT, Cluster, ExecutionProfile
 from cassandra.concurrent import execute_concurrent_with_args
 
-from benchmarks.harness import scratch, show, spread
+from benchmarks.harness import round_count, scratch, show, sized, spread
 from benchmarks.sql import STREAM, readings
 from bolts import CassandraInsert
 from local_cluster import LocalCluster
@@ -14,8 +14,8 @@ from spouts import IterableSpout
 from tests.support.cassandra import CassandraNode
 from topology import TopologyBuilder
 
-ROWS = 20_000
-ROUNDS = 3
+ROWS = sized(20_000)
+ROUNDS = round_count(3)
 COLUMNS = "id bigint PRIMARY KEY, sensor text, at timestamp, humidity double, room text"
 # As Cassandra is shipped. The tests' node trades speed for a quick start and a sync per write.
 JVM = ("-Xms1g", "-Xmx1g", "-XX:+UseParallelGC")

@@ -1,10 +1,12 @@
-"""What the benchmarks share: scratch homes, pools, peers' environments and tables."""
+"""What the benchmarks share: options, scratch homes, pools, peers' environments and tables."""
 
 import os
+import re
 import statistics
 import subprocess
 import sys
 import tempfile
+from argparse import Namespace
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,6 +15,21 @@ from tests.support.pool import Pool
 
 JOBS = Path(__file__).with_name("jobs")
 CACHE = Path(__file__).parents[1] / ".cache"
+
+options = Namespace(rounds=None, size=1.0, only="")
+"""The command line's. They are set before any benchmark is imported."""
+
+
+def round_count(default):
+    return options.rounds or default
+
+
+def sized(amount):
+    return max(1, round(amount * options.size))
+
+
+def is_chosen(name):
+    return re.search(options.only, name, re.IGNORECASE)
 
 
 @contextmanager
@@ -44,6 +61,8 @@ def peer_python(name, *requirements):
 
 
 def spread(values, form):
+    if len(values) == 1:
+        return f"{values[0]:{form}}"
     return f"{statistics.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
 
 

@@ -8,13 +8,13 @@ import os
 import statistics
 import time
 
-from benchmarks.harness import JOBS, running_pool, scratch, show, spread
+from benchmarks.harness import JOBS, round_count, running_pool, scratch, show, spread
 from cluster.client import Client
 from tests.support.browser import chromium, login_link
 from tests.support.pool import cli
 from tests.support.waiting import wait_until
 
-PAIRS = 12
+PAIRS = round_count(12)
 SECONDS = 2
 SETTLING_SECONDS = 0.4
 # A page stops asking and drawing while its tab is hidden, which a headless one never is.

@@ -8,14 +8,14 @@ from contextlib import contextmanager
 
 import psycopg
 
-from benchmarks.harness import JOBS, scratch, show, spread
+from benchmarks.harness import JOBS, round_count, scratch, show, sized, spread
 from tests.support.mosquitto import Mosquitto
 from tests.support.pool import TOPOLOGY
 from tests.support.postgres import Postgres
 from tests.support.waiting import wait_until
 
-RECORDS = 150_000
-ROUNDS = 3
+RECORDS = sized(150_000)
+ROUNDS = round_count(3)
 BURST = 20_000
 BURST_RATES = (5000, 10_000, 20_000, 40_000, None)
 

@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from benchmarks.harness import running_pool, scratch, show, spread
+from benchmarks.harness import round_count, running_pool, scratch, show, spread
 from cluster.client import Client
 from tests.chaos.flow import Flow
 from tests.hosts.site import Site
@@ -14,7 +14,7 @@ from tests.support.namespaces import Network
 from tests.support.postgres import Postgres
 from tests.support.waiting import wait_until
 
-ROUNDS = 5
+ROUNDS = round_count(5)
 SETTLING_MESSAGES = 10_000
 
 

@@ -16,7 +16,7 @@ import psycopg
 import pyarrow as pa
 import vertica_python
 
-from benchmarks.harness import scratch, show, spread
+from benchmarks.harness import round_count, scratch, show, sized, spread
 from bolts import SqlInsert
 from local_cluster import LocalCluster
 from tests.sinks.databases import DuckDbFile, PostgresSchema, SqliteFile, VerticaSchema
@@ -28,7 +28,7 @@ from topology.api.tuples import Batch, Rows, Stream
 from topology.connect.sql.duckdb.session import CONFIG
 from topology.testing import Simulation
 
-ROUNDS = 5
+ROUNDS = round_count(5)
 STREAM = Stream("rows", "default", ("id", "sensor", "at", "humidity", "room"))
 COLUMNS = 'id BIGINT, sensor VARCHAR(20), "at" TIMESTAMP, humidity DOUBLE PRECISION, room VARCHAR(40)'
 
@@ -170,7 +170,7 @@ def measure(contestant, database, columns):
 
 
 def compare(name, database, driver, count):
-    columns = readings(count)
+    columns = readings(count := sized(count))
     exactly_once = partial(in_a_topology, guarantee=Guarantee.EXACTLY_ONCE)
     contestants = [partial(in_batches, driver), partial(in_batches, sink_alone), in_a_topology, exactly_once]
     rounds = [[measure(it, database, columns) for it in contestants] for _ in range(ROUNDS)]

@@ -3,7 +3,7 @@
 import time
 from uuid import uuid4
 
-from benchmarks.harness import scratch, show, spread
+from benchmarks.harness import round_count, scratch, show, sized, spread
 from bolts import ParseJson, SqlInsert
 from local_cluster import LocalCluster
 from spouts import KafkaSpout
@@ -13,8 +13,8 @@ from tests.support.postgres import Postgres
 from tests.support.waiting import wait_until
 from topology import Config, Guarantee, TopologyBuilder
 
-RECORDS = 1_000_000
-ROUNDS = 5
+RECORDS = sized(1_000_000)
+ROUNDS = round_count(5)
 GUARANTEES = [Guarantee.AT_LEAST_ONCE, Guarantee.EXACTLY_ONCE]
 FORM = b'{"id":%d,"sensor":"sensor-%04d","humidity":%.2f,"room":"living-room-north"}'
 

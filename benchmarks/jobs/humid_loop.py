@@ -1,19 +1,26 @@
 """The ceiling: the same work in one loop, which tracks and commits nothing."""
 
-import msgspec
 from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
-from tally import CLIENT, GROUP, KAFKA, TOPIC, Tally, is_humid
+from kafka_settings import CLIENT, GROUP, KAFKA, TOPIC
+from samples import decode, is_humid, readings
+from tally import RECORDS, Tally
 
 
-class Reading(msgspec.Struct, gc=False):
-    SensorID: str
-    Humidity: float
+def from_kafka():
+    consumer = Consumer(
+        {"bootstrap.servers": KAFKA, "group.id": GROUP, "enable.auto.commit": False, **CLIENT}
+    )
+    partitions = consumer.list_topics(TOPIC, timeout=30).topics[TOPIC].partitions
+    consumer.assign([TopicPartition(TOPIC, partition, OFFSET_BEGINNING) for partition in partitions])
+    while True:
+        yield [decode(message.value()) for message in consumer.consume(1000, 0.01)]
 
 
-decode, tally = msgspec.json.Decoder(Reading).decode, Tally()
-consumer = Consumer({"bootstrap.servers": KAFKA, "group.id": GROUP, "enable.auto.commit": False, **CLIENT})
-partitions = consumer.list_topics(TOPIC, timeout=30).topics[TOPIC].partitions
-consumer.assign([TopicPartition(TOPIC, partition, OFFSET_BEGINNING) for partition in partitions])
-while tally.count < tally.expected:
-    if readings := [decode(message.value()) for message in consumer.consume(1000, 0.01)]:
-        tally.add([reading.Humidity for reading in readings if is_humid(reading)])
+def from_memory():
+    payloads = readings(RECORDS)
+    return (map(decode, payloads[at : at + 1000]) for at in range(0, RECORDS, 1000))
+
+
+tally = Tally()
+for batch in from_kafka() if TOPIC else from_memory():
+    tally.add_many([reading.Humidity for reading in batch if is_humid(reading)])
