@@ -4,10 +4,8 @@ import io
 import os
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PureWindowsPath
-
-import pathspec
 
 from topology.api.errors import BadSetting
 from topology.store.home import home
@@ -84,12 +82,12 @@ def require_inside(name: str) -> None:
 
 
 def _walk(root: Path) -> Iterator[Path]:
-    ignored = _ignored(root)
+    is_ignored = _ignore_rules(root)
     own_home = home().resolve()
 
     def is_shipped(path: Path) -> bool:
         name = path.relative_to(root).as_posix() + "/" * path.is_dir()
-        if ignored.match_file(name) or any(os.path.exists(path / it) for it in _MARKS_OF_AN_ENVIRONMENT):
+        if is_ignored(name) or any(os.path.exists(path / it) for it in _MARKS_OF_AN_ENVIRONMENT):
             return False
         # A home holds a token, and may be the project's folder itself.
         real = path.resolve()
@@ -108,10 +106,12 @@ def _walk(root: Path) -> Iterator[Path]:
         )
 
 
-def _ignored(root: Path) -> pathspec.GitIgnoreSpec:
+def _ignore_rules(root: Path) -> Callable[[str], bool]:
+    import pathspec  # Only `submit` needs it, while every pool, host and worker imports this module.
+
     path = root / IGNORE_FILE
     try:
         rules = path.read_text(encoding="utf-8-sig").splitlines() if path.exists() else []
-        return pathspec.GitIgnoreSpec.from_lines([*_IGNORED, *rules])
+        return pathspec.GitIgnoreSpec.from_lines([*_IGNORED, *rules]).match_file
     except ValueError as error:
         raise BadSetting(f"{path} must be UTF-8 text with patterns as in a .gitignore: {error}") from None

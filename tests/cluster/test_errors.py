@@ -7,6 +7,8 @@ import threading
 
 import pytest
 
+import bolts
+import spouts
 from tests.support.pool import cli, refusal, write_project
 from tests.support.waiting import free_port
 
@@ -101,3 +103,17 @@ def test_help_and_status_load_nothing_slow(pool, numbers):
         imported = {line.rpartition("|")[2].strip() for line in trace.splitlines()}
         assert "typer" in imported
         assert not imported & {"numpy", "fastapi", "zmq"}
+
+
+def test_a_job_imports_only_the_spouts_and_bolts_that_it_names():
+    program = "import sys; from bolts import Filter; from spouts import FileSpout; print(*sys.modules)"
+    imported = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
+    assert "bolts.filter" in imported
+    assert not imported & {"bolts.rules", "bolts.windows", "confluent_kafka"}
+
+
+@pytest.mark.parametrize("package", [bolts, spouts])
+def test_a_package_has_each_name_that_it_lists_and_no_other(package):
+    assert [getattr(package, name).__name__ for name in package.__all__] == package.__all__
+    assert set(package.__all__) <= set(dir(package))
+    assert not hasattr(package, "Missing")
