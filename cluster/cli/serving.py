@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 from collections.abc import Callable
+from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -77,12 +78,15 @@ def worker(
     _prepare(json_logs)
     from cluster.client import Client
     from cluster.pool.host import Host
+    from cluster.pool.slots.child import ChildProcesses
     from cluster.web.stopping import on_stop_request
     from topology.store.home import private_folder
 
-    host = Host(Client(url), os.urandom(8).hex(), private_folder("hosts"), slots, state)
-    on_stop_request(host.leave_or_hurry)
-    host.run()
+    client = Client(url)
+    with closing(ChildProcesses()) as children:
+        host = Host(client, os.urandom(8).hex(), private_folder("hosts"), slots, children.start, state)
+        on_stop_request(host.leave_or_hurry)
+        host.run()
 
 
 def _prepare(json_logs: bool = False) -> None:

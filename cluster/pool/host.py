@@ -17,7 +17,7 @@ from pathlib import Path
 import msgspec
 
 from cluster.client import Client, Refused
-from cluster.pool.slots.child import ChildProcess, StartChild
+from cluster.pool.slots.child import StartChild
 from cluster.pool.slots.rack import Rack
 from cluster.wire.control import DRAIN_SECONDS, HostReport, Orders
 from topology.api.errors import Unavailable
@@ -43,9 +43,9 @@ class Host:
         id: str,
         folder: Path,
         slots: int,
+        start_child: StartChild,
         state_url: str | None = None,
         predecessor: str | None = None,
-        start_child: StartChild = ChildProcess,
     ) -> None:
         """`id` is new for each process. `state_url` stands in for the pool's own."""
         self.slots = slots
@@ -131,7 +131,6 @@ class Host:
                 step()
         except Exception as error:
             self._failure = error
-            threading.Event().wait()  # The kernel kills workers when the thread that started them ends.
 
     def _take_orders(self) -> None:
         query = {"unless": self._orders_tag, "wait": _ORDERS_SECONDS}

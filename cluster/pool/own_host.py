@@ -7,14 +7,14 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import filelock
 
 from cluster.client import Client
 from cluster.pool.host import Host
-from cluster.pool.slots.child import ChildProcess, StartChild
+from cluster.pool.slots.child import ChildProcesses, StartChild
 from cluster.pool.slots.pauses import PauseWatch, is_stopped
 from cluster.wire.keys import write_privately
 from topology.store.home import private_folder
@@ -96,7 +96,7 @@ def in_office(start_child: StartChild) -> Iterator[Host]:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     predecessor = _file("id").read_text() if _file("id").exists() else None
     id, folder = os.urandom(8).hex(), private_folder("pool", "projects")
-    host = Host(Client(), id, folder, 0, None, predecessor, start_child)
+    host = Host(Client(), id, folder, 0, start_child, predecessor=predecessor)
 
     def read_slots(*_: object) -> None:
         host.slots = int(_file("slots").read_text())
@@ -111,5 +111,6 @@ def in_office(start_child: StartChild) -> Iterator[Host]:
 
 
 if __name__ == "__main__":
-    with in_office(ChildProcess) as own:
+    children = ChildProcesses()
+    with in_office(children.start) as own, closing(children):
         own.run(_PATIENCE_SECONDS)

@@ -1,4 +1,4 @@
-"""Started by a host, with the descriptor of its pipe as the one argument."""
+"""A worker, given the descriptor of its pipe. With no argument, the template that a host forks them from."""
 
 import ctypes
 import os
@@ -7,6 +7,7 @@ import sys
 from contextlib import suppress
 
 from cluster.wire.control import Launch, WorkerNews
+from cluster.wire.forks import await_fork
 from cluster.wire.pipe import Pipe
 from cluster.worker.output import redact_output
 from cluster.worker.process import WorkerProcess
@@ -18,9 +19,10 @@ _PR_SET_PDEATHSIG = 1
 
 
 def main() -> int:
+    descriptor = int(sys.argv.pop()) if sys.argv[1:] else _as_a_fork()
     # A worker that is paused or busy would not notice that its host has died, and nobody would end it.
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    os.set_inheritable(descriptor := int(sys.argv.pop()), False)
+    os.set_inheritable(descriptor, False)
     pipe = Pipe(descriptor)
     redact_output()
     try:
@@ -31,6 +33,14 @@ def main() -> int:
         with suppress(OSError):
             pipe.send(WorkerNews(fault=fault))
         return 1
+
+
+def _as_a_fork() -> int:
+    pipe, output = await_fork()
+    os.dup2(output, 1)
+    os.dup2(output, 2)
+    os.close(output)
+    return pipe
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import pytest
 
 from cluster.client import Client
 from tests.chaos.flow import AT_LEAST_ONCE, AT_MOST_ONCE
-from tests.support.pool import processes_of
+from tests.support.pool import host_of, processes_of
 from tests.support.waiting import wait_until
 
 
@@ -61,14 +61,14 @@ def test_a_host_that_is_paused_killed_terminated_and_frozen(pool, kafka, new_flo
     flow = new_flow(pool, kafka, workers=2).submit().feed()
     pids = flow.pids()
 
-    pause_briefly(flow.worker("source").parent())
+    pause_briefly(host_of(flow.worker("source")))
     flow.await_flow()
     assert flow.pids() == pids
 
     for number in (signal.SIGKILL, signal.SIGTERM, signal.SIGSTOP):
-        workers = (host := flow.worker("source").parent()).children()
+        descendants = (host := host_of(flow.worker("source"))).children(recursive=True)
         host.send_signal(number)
-        await_end(host, *workers)
+        await_end(host, *descendants)
         flow.await_flow()
         flow.await_health()
 
@@ -83,9 +83,21 @@ def test_a_killed_host_leaves_no_worker_behind_even_one_that_cannot_run(pool, ne
     paused.suspend()
     flow.open_gate()  # For their successors.
 
-    busy.parent().kill()
+    host_of(busy).kill()
 
     await_end(busy, paused)
+    flow.finish()
+
+
+def test_a_killed_template_takes_its_workers_along_and_both_come_back(pool, new_flow):
+    flow = new_flow(pool, workers=1).submit().feed()
+    worker = flow.worker("source")
+
+    worker.parent().kill()
+
+    await_end(worker)
+    flow.await_status(lambda it: it["workers"][0]["restarts"])
+    flow.await_flow()
     flow.finish()
 
 

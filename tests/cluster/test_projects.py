@@ -154,7 +154,7 @@ def test_a_project_runs_alike_here_and_on_a_pool(pool, tmp_path, layout):
 
 def test_python_m_is_not_misled_by_a_cluster_py(tmp_path):
     write_files(tmp_path, {"job.py": job("WORD = 'it'"), "cluster.py": "1 / 0"})
-    assert cli("run", "job.py", cwd=tmp_path).stdout == "got it\n"
+    assert cli("run", "job.py", cwd=tmp_path, fresh=True).stdout == "got it\n"
 
 
 @pytest.mark.parametrize(
@@ -172,20 +172,21 @@ def test_python_m_is_not_misled_by_a_cluster_py(tmp_path):
 )
 def test_a_clash_is_told_by_name(tmp_path, own, imports):
     write_files(tmp_path, {"job.py": job(imports), own: "WORD = 'it'"})
-    assert f"Your {own} clashes with" in refusal("run", tmp_path / "job.py")
+    assert f"Your {own} clashes with" in refusal("run", tmp_path / "job.py", fresh=True)
 
 
 @pytest.mark.parametrize("files", [["bolts/words.py"], ["bolts/words.py", "bolts/__init__.py"]])
 def test_a_misspelt_name_is_no_clash(tmp_path, files):
     write_files(tmp_path, {"job.py": job("from bolts.words import WROD"), **dict.fromkeys(files, "")})
-    errors = cli("run", tmp_path / "job.py", check=False).stderr
+    errors = cli("run", tmp_path / "job.py", check=False, fresh=True).stderr
     assert "cannot import name 'WROD'" in errors
     assert "clashes" not in errors
 
 
 def test_what_differs_on_a_worker_is_refused_by_name(pool, numbers, tmp_path):
     elsewhere = write_files(tmp_path / "site", {"only_here.py": ""})
-    lacking = refusal("submit", numbers.write(top="import only_here"), env={"PYTHONPATH": str(elsewhere)})
+    importing = numbers.write(top="import only_here")
+    lacking = refusal("submit", importing, env={"PYTHONPATH": str(elsewhere)}, fresh=True)
     assert "lacks the module 'only_here'" in lacking
     file = numbers.write(3, top="Work.outputs = ['n', str(os.getpid())]")
     assert "built another graph" in refusal("submit", file)

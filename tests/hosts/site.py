@@ -3,7 +3,7 @@
 import psutil
 
 from cluster.client import DEFAULT_PORT, Client
-from tests.support.pool import Background, Pool, processes_of
+from tests.support.pool import Background, Pool, processes_of, workers_of
 from topology.store.home import home
 
 JOINED = "joined the pool"
@@ -24,7 +24,7 @@ class Machine(Background):
         return self.output
 
     def workers(self):
-        return psutil.Process(self.process.pid).children()
+        return workers_of(psutil.Process(self.process.pid))
 
 
 class Site:

@@ -7,7 +7,7 @@ import pytest
 from cryptography.fernet import InvalidToken
 
 from cluster.pool.on_ray.sealing import KeyPair
-from tests.support.pool import cli, refusal
+from tests.support.pool import cli, host_of, refusal
 from tests.support.postgres import Postgres
 from tests.support.waiting import wait_until
 
@@ -41,7 +41,7 @@ def test_one_node_needs_no_shared_store_and_ctrl_c_leaves_nothing(head, start_po
     pool = start_pool(1, "--on", "ray")
     flow = new_flow(pool, workers=1).submit().feed()
 
-    psutil.Process(flow.pids()[0]).parent().kill()
+    host_of(psutil.Process(flow.pids()[0])).kill()
 
     flow.await_status(lambda it: it["workers"][0]["restarts"])
     await_workers(flow, head, 1)

@@ -4,27 +4,40 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import textwrap
 
 import psutil
 import pytest
 
 from cluster.client import Client
+from tests.support import forked
+from tests.support.servers import is_under_test
 from tests.support.waiting import wait_until
 
 TOPOLOGY = [sys.executable, "-m", "topology"]
 
 
-def cli(*arguments, check=True, cwd=None, env=None, timeout=240):
-    """Returns the finished process, with its output as text."""
-    done = subprocess.run(
-        [*TOPOLOGY, *map(str, arguments)],
-        capture_output=True,
-        text=True,
-        cwd=cwd,
-        env=os.environ | (env or {}),
-        timeout=timeout,
-    )
+def launch(arguments, stdout, stderr, env=None, cwd=None, prefix=(), fresh=False):
+    """A `fresh` process starts Python anew. That is for tests of imports, and the benchmarks always do."""
+    arguments, env = list(map(str, arguments)), os.environ | (env or {})
+    if is_under_test() and sys.platform == "linux" and not (fresh or prefix):
+        return forked.Forked(arguments, stdout, stderr, env, cwd)
+    command = [*prefix, *TOPOLOGY, *arguments]
+    return subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr, env=env, cwd=cwd)
+
+
+def cli(*arguments, check=True, timeout=240, **options):
+    """Returns the finished process, with its output as text. It takes the options of `launch`."""
+    with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
+        process = launch(arguments, stdout, stderr, **options)
+        try:
+            code = process.wait(timeout)
+        finally:
+            process.kill()
+        stdout.seek(0)
+        stderr.seek(0)
+        done = subprocess.CompletedProcess(arguments, code, stdout.read(), stderr.read())
     assert not check or done.returncode == 0, done.stdout + done.stderr
     return done
 
@@ -40,16 +53,10 @@ def refusal(*arguments, **options):
 class Background:
     """A verb that keeps running. Its output goes to a file."""
 
-    def __init__(self, output, *arguments, env=None, prefix=()):
+    def __init__(self, output, *arguments, **options):
         self._output = output
         with output.open("w") as file:
-            self.process = subprocess.Popen(
-                [*prefix, *TOPOLOGY, *map(str, arguments)],
-                stdin=subprocess.DEVNULL,
-                stdout=file,
-                stderr=subprocess.STDOUT,
-                env=os.environ | (env or {}),
-            )
+            self.process = launch(arguments, file, file, **options)
 
     @property
     def output(self):
@@ -75,6 +82,15 @@ def background(tmp_path):
         each.process.wait()
 
 
+def host_of(worker):
+    """Between the two is the template that workers are forked from."""
+    return worker.parent().parent()
+
+
+def workers_of(host):
+    return [worker for template in host.children() for worker in template.children()]
+
+
 def write_project(folder, source, name="job.py"):
     (folder / name).parent.mkdir(parents=True, exist_ok=True)
     (folder / name).write_text(textwrap.dedent(source))
@@ -83,9 +99,10 @@ def write_project(folder, source, name="job.py"):
 
 def processes_of(home):
     """Every live process that was started with this TOPOLOGY_HOME, orphans too."""
-    found = []
+    # The system shows the environment that a fork's template began with.
+    found, forks = [], {it.pid: it.env for it in forked.started if it.poll() is None}
     for process in psutil.process_iter(["environ", "status"]):
-        is_ours = (process.info["environ"] or {}).get("TOPOLOGY_HOME") == str(home)
+        is_ours = (forks.get(process.pid) or process.info["environ"] or {}).get("TOPOLOGY_HOME") == str(home)
         if is_ours and process.pid != os.getpid() and process.info["status"] != psutil.STATUS_ZOMBIE:
             found.append(process)
     return found
@@ -107,12 +124,8 @@ class Pool:
 
     def start(self):
         with self._output.open("w") as output:
-            self.process = subprocess.Popen(
-                [*TOPOLOGY, "pool", *map(str, self._arguments)],
-                stdout=output,
-                stderr=subprocess.STDOUT,
-                env=os.environ | {"TOPOLOGY_HOME": str(self.home)} | self._env,
-            )
+            env = {"TOPOLOGY_HOME": str(self.home)} | self._env
+            self.process = launch(["pool", *self._arguments], output, output, env)
         wait_until(lambda: "is ready" in self.output or self.process.poll() is not None, lambda: self.output)
         assert self.process.poll() is None, self.output
         return self

@@ -13,6 +13,14 @@ from cryptography.hazmat.primitives import serialization
 
 from tests.support.waiting import wait_until
 
+# A test's JVM spends most of its life starting, which optimizing and verifying its code would double.
+QUICK_JVM = ("-XX:TieredStopAtLevel=1", "-XX:-BytecodeVerificationRemote", "-XX:-UsePerfData")
+
+
+def is_under_test():
+    """The benchmarks use these helpers too, and must get none of the tests' shortcuts."""
+    return "PYTEST_CURRENT_TEST" in os.environ
+
 
 class Server:
     """Runs within a `with`, and then removes its data. A subclass has `_launch` and `_answers`."""

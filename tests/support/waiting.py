@@ -10,10 +10,14 @@ _reserved = []
 def wait_until(condition, what="the condition", patience=60):
     """Polls until `condition` gives something true, and returns that. `what` may be a function."""
     deadline = time.monotonic() + patience
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what() if callable(what) else what}"
-        time.sleep(0.02)
-    return result
+    while True:
+        asked_at = time.monotonic()
+        if result := condition():
+            return result
+        # From before the call: one that began in time and stalled says nothing of the present.
+        assert asked_at < deadline, f"gave up waiting for {what() if callable(what) else what}"
+        # A costly question is asked less often, to leave the processor to what is awaited.
+        time.sleep(min(max(3 * (time.monotonic() - asked_at), 0.02), 0.1))
 
 
 def free_port():

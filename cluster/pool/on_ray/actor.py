@@ -1,14 +1,16 @@
-"""The actor: a host with one slot. Its worker is a child process, and dies with it."""
+"""The actor: a host with one slot. Its worker is another process, and dies with it."""
 
 import logging
 import os
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 
 import msgspec
 
 from cluster.client import Client
 from cluster.pool.host import Host
 from cluster.pool.on_ray.sealing import KeyPair
+from cluster.pool.slots.child import ChildProcesses
 from cluster.project.environment import remember_secrets
 from cluster.wire.keys import derive_key
 from topology.store.home import private_folder
@@ -46,11 +48,15 @@ class TopologySlot:
         client = Client(invitation.url)
         # Two pools on one node may each have a topology of the same name.
         folder = private_folder("ray", derive_key(client.token, "folder").hex()[:12])
-        self._host = Host(client, invitation.id, folder, 1, None, invitation.predecessor)
+        self._children = ChildProcesses()
+        self._host = Host(
+            client, invitation.id, folder, 1, self._children.start, None, invitation.predecessor
+        )
         self._running = ThreadPoolExecutor(1).submit(self._host.run)
 
     def leave(self) -> None:
         """Returns once its worker has drained."""
         if self._host:
             self._host.leave()
-            self._running.result()
+            with closing(self._children):
+                self._running.result()

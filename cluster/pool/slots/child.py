@@ -1,16 +1,15 @@
-"""What a slot runs its worker in: by default, a child process of the host."""
+"""What a slot runs its worker in: by default, a process on the same machine."""
 
 import os
 import signal
 import socket
-import subprocess
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Protocol
 
 from cluster.pool.slots.pauses import is_stopped
 from cluster.wire.control import Launch
+from cluster.wire.forks import Fork, Template
 
 
 class Child(Protocol):
@@ -37,26 +36,31 @@ StartChild = Callable[[Launch, socket.socket, int], Child]
 """Also takes the worker's end of its pipe and the descriptor for its output. The caller closes both."""
 
 
-class ChildProcess:
-    def __init__(self, launch: Launch, pipe: socket.socket, output: int) -> None:
-        self._process = subprocess.Popen(
-            # -P keeps the working directory, where a user's cluster.py may be, off the path.
-            [sys.executable, "-P", "-m", "cluster.worker", str(pipe.fileno())],
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            pass_fds=[pipe.fileno()],
-            env={name: value for name, value in os.environ.items() if name != "TOPOLOGY_TOKEN"},
-            start_new_session=True,
-        )
-        self.pid = self._process.pid
+class ChildProcesses:
+    """`start` is a `StartChild`. Each worker is a fork, so that no start or restart waits for imports."""
+
+    def __init__(self) -> None:
+        environment = {name: value for name, value in os.environ.items() if name != "TOPOLOGY_TOKEN"}
+        self._template = Template(["-m", "cluster.worker"], environment)
+
+    def start(self, launch: Launch, pipe: socket.socket, output: int) -> Child:
+        return _ChildProcess(self._template.fork(pipe.fileno(), output))
+
+    def close(self) -> None:
+        self._template.close()
+
+
+class _ChildProcess:
+    def __init__(self, process: Fork) -> None:
+        self._process = process
+        self.pid = process.pid
 
     def terminate(self) -> None:
-        self._process.terminate()
+        self._process.send_signal(signal.SIGTERM)
         self.resume()
 
     def kill(self) -> None:
-        self._process.kill()
+        self._process.send_signal(signal.SIGKILL)
 
     def pause(self) -> None:
         self._process.send_signal(signal.SIGSTOP)
