@@ -159,7 +159,10 @@ def keys_of(bolt: str, fields: Sequence[str | Sequence[str]]) -> tuple[str, ...]
 def stream_for(subscription: Subscription, streams: Mapping[str, Stream]) -> Stream:
     bolt, source = subscription.subscriber, subscription.source
     if not streams:
-        raise GraphError(f"Bolt {bolt!r} subscribes to {source!r}, which declares no outputs.")
+        raise GraphError(
+            f"Bolt {bolt!r} subscribes to {source!r}, which declares no outputs. "
+            'List its fields in its class, as in outputs = ["word"].'
+        )
     if subscription.stream not in streams:
         hint = suggest(subscription.stream, streams)
         raise GraphError(f"Bolt {bolt!r}: {source!r} has no stream {subscription.stream!r}. {hint}")

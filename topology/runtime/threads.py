@@ -13,6 +13,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from math import inf
 
+from topology.api.components import Spout
 from topology.api.reports import WorkerReport
 from topology.api.secrets import redact
 from topology.runtime.clock import RunningClock
@@ -28,6 +29,10 @@ _LONGEST_WAIT = 3600.0
 _TELLING_TUPLES = 128
 _TELLING_SECONDS = 0.005
 _QUICK_SECONDS_PER_TUPLE = 2e-5
+_BLOCKING_SPOUT = (
+    "next_tuple has not returned for %g s, at %s:%d. It must not wait or loop: emit what is ready, or "
+    "nothing, and return. For a source that blocks, pass a generator to IterableSpout."
+)
 
 
 @dataclass(eq=False)
@@ -48,6 +53,7 @@ class _Runner:
     due: float = -inf
     turn: tuple[float, int] | None = None
     """When the turn that is under way began, and in which thread."""
+    warned_of: tuple[float, int] | None = None
 
 
 class Threads:
@@ -173,6 +179,20 @@ class Threads:
             self._clock.wind()
             self._worker.tend_links()
             self._leave_the_blocked()
+            self._warn_of_blocking_spouts()
+
+    def _warn_of_blocking_spouts(self) -> None:
+        """A bolt may wait as long as it likes, but a spout that waits holds back its emits and acks."""
+        now = self._clock.now()
+        for id, runner in self._runners.items():
+            turn, task = runner.turn, self._worker.tasks[id]
+            if not isinstance(task.component, Spout) or not turn or now - turn[0] <= STUCK_SECONDS:
+                continue
+            for frame, line in stacks().get(turn[1], []) if turn is not runner.warned_of else ():
+                if frame.f_code.co_name == "next_tuple":
+                    runner.warned_of = turn
+                    task.context.log.warning(_BLOCKING_SPOUT, STUCK_SECONDS, frame.f_code.co_filename, line)
+                    break
 
     def _leave_the_blocked(self) -> None:
         """A task that was quick and now blocks keeps the shared thread. The others go back to their own."""
