@@ -4,7 +4,7 @@ from typing import Any
 
 from spouts.cursors import Cursor, Cursors
 from spouts.kafka.fetcher import Fetcher
-from spouts.kafka.starts import Extent, FirstOffset, Position, Starts
+from spouts.kafka.starts import Extent, FirstOffset, Oldest, Position, Starts
 from spouts.kafka.subscription import Log, Partition
 from spouts.kafka.survey import Survey
 from topology.api.config import Guarantee
@@ -15,6 +15,7 @@ class Assignment:
     def __init__(self, context: Context, strategy: FirstOffset, fetcher: Fetcher) -> None:
         self.cursors: Cursors[Partition] = Cursors()
         self._logs: dict[Partition, Log] = {}
+        self._oldest: dict[Log, Oldest] = {}
         self._context = context
         self._strategy = strategy
         self._fetcher = fetcher
@@ -48,12 +49,19 @@ class Assignment:
     def follow(self, survey: Survey) -> None:
         self._begin_new(survey)
         self._existing, self._own = set(survey.existing), survey.own
-        fetching = self._fetcher.partitions
-        self._fetcher.stop(fetching - self._existing)
-        for partition in survey.extents.keys() & survey.out_of_range:
-            self._move_into_range(self.cursors.current[partition], survey.extents[partition])
+        self._fetcher.stop(self._fetcher.partitions - self._existing)
         for partition, extent in survey.extents.items():
+            oldest = survey.oldest.get(partition)
+            if oldest and self._was_made_again(partition, oldest):
+                self._fetcher.stop(self._fetcher.partitions & {partition})
+                self._begin_next_log(partition, extent.first)
+                self._context.log.warning("%s was made again. Reading it from its beginning.", partition)
+            elif partition in survey.out_of_range:
+                self._move_into_range(self.cursors.current[partition], extent)
+            if oldest:
+                self._note_oldest(self._logs[partition], oldest)
             self.cursors.current[partition].end = extent.end
+        fetching = self._fetcher.partitions
         # One that went out of range during the survey waits for the next, whose extent is sure to be newer.
         ready = survey.extents.keys() - fetching - (self.out_of_range - survey.out_of_range)
         self._fetcher.start(self.cursors.current[partition] for partition in ready)
@@ -89,12 +97,26 @@ class Assignment:
         else:
             # Where the old log and the new one part is unknown, so only the guarantee can decide.
             at_most_once = self._context.config.guarantee is Guarantee.AT_MOST_ONCE
-            start = Position(extent.end if at_most_once else extent.first)
-            log = Log(partition, self._logs[partition].generation + 1)
-            self._save({log.name: start})
-            self._begin(log, start)
+            start = extent.end if at_most_once else extent.first
+            self._begin_next_log(partition, start)
             report = "the log of %s was cut back below offset %d. Resuming at offset %d."
-            self._context.log.warning(report, partition, wanted, start.offset)
+            self._context.log.warning(report, partition, wanted, start)
+
+    def _was_made_again(self, partition: Partition, oldest: Oldest) -> bool:
+        log = self._logs[partition]
+        if log not in self._oldest and (saved := self._context.positions.load().get(log.oldest_key)):
+            self._oldest[log] = Oldest(*saved)
+        return oldest.is_in_another_log_than(self._oldest.get(log, oldest))
+
+    def _note_oldest(self, log: Log, oldest: Oldest) -> None:
+        if self._oldest.get(log) != oldest:
+            self._save({log.oldest_key: oldest})
+            self._oldest[log] = oldest
+
+    def _begin_next_log(self, partition: Partition, offset: int) -> None:
+        log, start = Log(partition, self._logs[partition].generation + 1), Position(offset)
+        self._save({log.name: start})
+        self._begin(log, start)
 
     def _begin(self, log: Log, start: Position) -> None:
         self._logs[log.partition] = log

@@ -33,6 +33,19 @@ class Extent(NamedTuple):
     end: int
 
 
+class Oldest(NamedTuple):
+    """A partition's oldest record. Where topics have no ids, it tells one from another of the same name."""
+
+    offset: int
+    timestamp: int
+
+    def is_in_another_log_than(self, earlier: "Oldest") -> bool:
+        """In one log the oldest record only moves up, or on another replica back to an older one."""
+        if self.offset == earlier.offset:
+            return self.timestamp != earlier.timestamp
+        return self.offset < earlier.offset and self.timestamp > earlier.timestamp
+
+
 class Position(NamedTuple):
     """Part of the store's format."""
 

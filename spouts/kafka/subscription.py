@@ -35,6 +35,11 @@ class Log(NamedTuple):
         """The key of its saved position, and its messages' lane."""
         return f"{self.partition} {self.partition.topic_id} {self.generation}"
 
+    @property
+    def oldest_key(self) -> str:
+        """Under it the log's oldest record is saved, beside the positions."""
+        return f"{self.name} oldest"
+
 
 def check_topics(topics: Topics) -> None:
     if isinstance(topics, re.Pattern) and isinstance(topics.pattern, str):

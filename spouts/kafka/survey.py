@@ -1,6 +1,7 @@
 """Asks the cluster what there is to read. These calls block, so they are not made on the spout's thread."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from confluent_kafka import (
     IsolationLevel,
@@ -13,13 +14,17 @@ from confluent_kafka.admin import AdminClient, ClusterMetadata, OffsetSpec  # ty
 
 from spouts.kafka.admin import REQUEST_SECONDS
 from spouts.kafka.group import Group
-from spouts.kafka.starts import Extent
+from spouts.kafka.starts import Extent, Oldest
 from spouts.kafka.subscription import INTERNAL_TOPICS, Partition, Subscription
 from topology.api.errors import suggest
 from topology.connect.kafka import is_refusal
 
 MAX_TOPICS_SHOWN = 20
 EARLIEST, LATEST = OffsetSpec.earliest(), OffsetSpec.latest()  # type: ignore[no-untyped-call]
+OLDEST = OffsetSpec.for_timestamp(0)
+"""Only an answer by time has its record's timestamp."""
+NO_TOPIC_ID = "A" * 22
+"""Zero, in base64. Kafka before 2.8 gives it for every topic."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,8 @@ class Survey:
     own: list[Partition]
     extents: dict[Partition, Extent]
     """For those of this task's partitions whose leader answered."""
+    oldest: dict[Partition, Oldest]
+    """For those that have records, but no topic id."""
     committed: dict[Partition, int]
     out_of_range: frozenset[Partition]
     """The partitions that were already out of range when the survey began."""
@@ -48,11 +55,16 @@ class Surveyor:
         topics = {name: self._partitions(name) for name in names}
         existing = [partition for partitions in topics.values() for partition in partitions]
         own = list(filter(self._subscription.owns, existing))
+        # Asked first, so that the extents of a topic which it shows to be new are the new topic's.
+        found = self._offsets([each for each in own if each.topic_id.startswith(NO_TOPIC_ID)], OLDEST)
+        oldest = {each: Oldest(it.offset, it.timestamp) for each, it in found.items() if it.offset >= 0}
         firsts, ends = self._offsets(own, EARLIEST), self._offsets(own, LATEST)
-        extents = {each: Extent(firsts[each], ends[each]) for each in own if each in firsts and each in ends}
+        answered = [each for each in own if each in firsts and each in ends]
+        extents = {each: Extent(firsts[each].offset, ends[each].offset) for each in answered}
         committed = self._group.committed(each for each in own if each not in begun)
         silent = [f"The leader of {each} does not answer." for each in own if each not in extents]
-        return Survey(existing, own, extents, committed, out_of_range, self._explain_missing(topics) + silent)
+        problems = self._explain_missing(topics) + silent
+        return Survey(existing, own, extents, oldest, committed, out_of_range, problems)
 
     def _metadata(self, topic: str | None = None) -> ClusterMetadata:
         return self._admin.list_topics(topic, timeout=REQUEST_SECONDS)
@@ -71,9 +83,10 @@ class Surveyor:
         if cluster_id.startswith("mockCluster"):
             return cluster_id  # librdkafka's embedded broker neither describes topics nor deletes them.
         requests = self._admin.describe_topics(TopicCollection([name]), request_timeout=REQUEST_SECONDS)
-        return str(requests[name].result().topic_id)
+        topic_id = str(requests[name].result().topic_id)
+        return f"{topic_id}@{cluster_id}" if topic_id == NO_TOPIC_ID else topic_id
 
-    def _offsets(self, partitions: list[Partition], which: OffsetSpec) -> dict[Partition, int]:
+    def _offsets(self, partitions: list[Partition], which: OffsetSpec) -> dict[Partition, Any]:
         """Leaves out a partition that has no leader, so that it does not hold up the others."""
         if not partitions:
             return {}
@@ -86,7 +99,7 @@ class Surveyor:
         offsets = {}
         for key, request in requests.items():
             try:
-                offsets[asked[key]] = request.result().offset
+                offsets[asked[key]] = request.result()
             except KafkaException as failed:
                 if is_refusal(failed.args[0]):
                     raise
