@@ -146,7 +146,9 @@ class RecordWriter:
             message.refuse(self._explain(message.address, error))
 
     def _explain(self, topic: str | None, error: KafkaError) -> str:
-        return f"{self._settings.cluster} takes no records for the topic {topic!r}: {error.str()}."
+        is_forbidden = error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED
+        remedy = "Let this user write to it" if is_forbidden else "Create it, or correct the name"
+        return f"{self._settings.cluster} takes no records for the topic {topic!r}: {error.str()}. {remedy}."
 
     def _silence(self, *reported: KafkaError) -> BadSetting | Unavailable:
         """Only the connections' errors say why a request had no answer."""

@@ -1,5 +1,6 @@
 """Logging in to PostgreSQL, for the SQL bolts and for the state store."""
 
+import os
 import re
 from typing import Any
 from urllib.parse import unquote
@@ -20,11 +21,14 @@ _BAD_LOGIN = re.compile(
 
 
 def driver_options(url: Url) -> dict[str, Any]:
-    """Beyond this host they insist on TLS, unless the URL says otherwise."""
+    """Beyond this host they insist on TLS, unless the URL or libpq's PGSSLMODE says otherwise."""
     given = {"host": url.host.strip("[]"), "port": url.port, "dbname": unquote(url.path)}
     given |= url.known_options(OPTIONS)
     options = {name: expand(text, secret=is_secret(name)) for name, text in given.items() if text}
-    host = options.get("host", "localhost")
+    # An option beats libpq's environment, so a default of ours could weaken what is set there.
+    if mode := os.environ.get("PGSSLMODE"):
+        options.setdefault("sslmode", mode)
+    host = options.get("hostaddr") or options.get("host") or os.environ.get("PGHOST") or "localhost"
     if "sslrootcert" in options:
         options.setdefault("sslmode", "verify-full")
     elif not is_loopback(host) and not host.startswith("/"):
@@ -38,4 +42,6 @@ def is_refused_login(error: psycopg.Error) -> bool:
 
 
 def one_line(error: psycopg.Error) -> str:
-    return " ".join(str(error).split())
+    """libpq says the same of each way in which it tried to connect."""
+    lines = str(error).removeprefix("connection failed: ").splitlines()
+    return ". ".join(dict.fromkeys(" ".join(line.split()).rstrip(".") for line in lines if line.strip()))

@@ -21,6 +21,7 @@ _DEFAULTS: dict[str, Any] = {
     "keepalives_idle": "10",
     "keepalives_interval": "5",
     "keepalives_count": "4",
+    "tcp_user_timeout": "60000",  # Keepalives are not sent while data is unconfirmed, as in mid-COPY.
     "fallback_application_name": "topology",
 }
 # A long wait for a lock shows as an outage, a paused worker gives up its locks, and a commit is durable.
@@ -42,14 +43,15 @@ _ROWS_PER_PIECE = 1000
 
 class Session:
     def __init__(self, url: Url) -> None:
-        self._server = f"PostgreSQL at {url.host or 'its socket'}:{url.port or 5432}"
+        options = _DEFAULTS | driver_options(url)
+        self._server = f"PostgreSQL at {options.get('host', 'its socket')}:{options.get('port', 5432)}"
         try:
             self._connection = psycopg.connect(
                 autocommit=True,
                 client_encoding="UTF8",
                 cursor_factory=psycopg.RawCursor,  # Its placeholders are the server's, so a name may hold %.
                 prepare_threshold=None,
-                **_DEFAULTS | driver_options(url),
+                **options,
             )
         except psycopg.Error as error:
             raise self._login_failure(error) from None

@@ -2,6 +2,7 @@
 
 import re
 import ssl
+import struct
 from contextlib import suppress
 from io import BytesIO
 from logging import Logger
@@ -18,7 +19,8 @@ _BAD_DATA = ("22", "23", "54")
 _BAD_LOGIN = ("28", "3D")
 _BAD_STATEMENT = ("0A", "3F", "42")
 
-_FAILURES: tuple[type[Exception], ...] = (errors.Error, OSError)
+# The driver unpacks a load balancer's answer without checking that all of it came.
+_FAILURES: tuple[type[Exception], ...] = (errors.Error, OSError, struct.error)
 
 
 class Session:
@@ -73,6 +75,9 @@ class Session:
             return BadSetting(
                 f"TLS to {self._server} failed: {message}. Check the URL's tlsmode and tls_ files."
             )
+        # The driver keeps the reason to itself: a refused port, a timeout and an unknown host read alike.
+        if message.startswith("Failed to establish"):
+            message += " Check the URL's host and port, and that the server is running."
         return Unavailable(f"{self._server}: {message}", nothing_written=True)
 
 

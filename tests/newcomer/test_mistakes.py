@@ -1,0 +1,112 @@
+"""A beginner's mistake gets a message with its remedy."""
+
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from logging import getLogger
+
+import psycopg
+import pytest
+
+from local_cluster import LocalCluster
+from tests.support.waiting import free_port, wait_until
+from topology import Bolt, GraphError, Spout, TopologyBuilder, Unavailable
+from topology.connect.postgres import driver_options, one_line
+from topology.connect.sql.postgres.session import Session as PostgresSession
+from topology.connect.sql.vertica import options as vertica_options
+from topology.connect.sql.vertica.session import Session as VerticaSession
+from topology.connect.url import split_url
+from topology.runtime import threads
+
+
+class Sink(Bolt):
+    def execute(self, tup):
+        pass
+
+
+def test_a_spout_that_blocks_is_told_where_and_what_to_do(monkeypatch, caplog):
+    monkeypatch.setattr(threads, "STUCK_SECONDS", 0.1)
+    release = threading.Event()
+
+    class Blocking(Spout):
+        outputs = ["n"]
+
+        def next_tuple(self):
+            release.wait()
+
+    builder = TopologyBuilder("job")
+    builder.set_spout("source", Blocking())
+    with LocalCluster() as cluster:
+        cluster.submit(builder.create_topology())
+        try:
+            wait_until(lambda: "next_tuple has not returned" in caplog.text)
+        finally:
+            release.set()
+    assert f"at {__file__}:" in caplog.text
+    assert "emit what is ready, or nothing, and return" in caplog.text
+
+
+def test_forgotten_outputs():
+    class Source(Spout):
+        outputs = ["n"]
+
+        def next_tuple(self):
+            pass
+
+    builder = TopologyBuilder("job")
+    builder.set_spout("source", Source())
+    builder.set_bolt("first", Sink()).shuffle_grouping("source")
+    with pytest.raises(GraphError, match="List its fields in its class"):
+        builder.set_bolt("second", Sink()).shuffle_grouping("first")
+        builder.create_topology()
+
+
+def connect_to_vertica(port, query=""):
+    url = split_url(f"vertica://etl@127.0.0.1:{port}/db{query}")
+    return VerticaSession(vertica_options.driver_options(url), getLogger(), reconnecting=False)
+
+
+def test_a_wrong_port_for_vertica():
+    with pytest.raises(Unavailable, match="Check the URL's host and port"):
+        connect_to_vertica(free_port())
+
+
+def test_a_load_balancer_that_hangs_up_in_mid_answer_is_an_outage():
+    def begin_an_answer(listener):
+        with listener.accept()[0] as client:
+            client.recv(8)
+            client.sendall(b"Y\0")
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as server:
+        listener.settimeout(60)
+        server.submit(begin_an_answer, listener)
+        with pytest.raises(Unavailable):
+            connect_to_vertica(listener.getsockname()[1], "?connection_load_balance=on")
+
+
+def test_a_wrong_port_for_postgresql_is_named_by_its_value(monkeypatch):
+    monkeypatch.setenv("PORT", port := str(free_port()))
+    with pytest.raises(Unavailable, match=rf"PostgreSQL at 127\.0\.0\.1:{port}: .*Is the server running"):
+        PostgresSession(split_url("postgresql://etl@127.0.0.1:${PORT}/db"))
+
+
+def test_a_refusal_with_and_without_tls_is_said_once():
+    refusal = "connection to server failed: FATAL:  password authentication failed\n"
+    said = one_line(psycopg.OperationalError(f"connection failed: {refusal}{refusal}"))
+    assert said == "connection to server failed: FATAL: password authentication failed"
+
+
+@pytest.mark.parametrize(
+    ("url", "environment", "mode"),
+    [
+        ("postgresql://db.example/home", {}, "require"),
+        ("postgresql://db.example/home", {"PGSSLMODE": "verify-full"}, "verify-full"),
+        ("postgresql://db.example/home?sslmode=disable", {"PGSSLMODE": "verify-full"}, "disable"),
+        ("postgresql:///home", {"PGHOST": "db.example"}, "require"),
+    ],
+)
+def test_libpqs_environment_is_not_weakened(monkeypatch, url, environment, mode):
+    monkeypatch.delenv("PGSSLMODE", raising=False)
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
+    assert driver_options(split_url(url))["sslmode"] == mode
