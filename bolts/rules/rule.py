@@ -11,7 +11,8 @@ from bolts.rules.language.compiler import compile_rule
 from bolts.rules.running.grouping import Window
 from bolts.rules.running.reader import Reader, require_payloads
 from bolts.rules.running.records import PAYLOAD, Records
-from bolts.rules.running.runner import Runner, keep_only
+from bolts.rules.running.runner import Runner
+from bolts.rules.running.saved import orphans, require_known_format
 from bolts.rules.running.windowing import Clocks
 from bolts.rules.settings import RuleOptions, RuleSpec
 from bolts.rules.streams import parse_stream
@@ -19,7 +20,7 @@ from bolts.windows.shelf import Shelves
 from topology.api.columns import ColumnBolt, Errors, Transformed
 from topology.api.components import Bolt, Contents, Outputs
 from topology.api.context import Context
-from topology.api.errors import GraphError, suggest
+from topology.api.errors import BadSetting, GraphError, suggest
 from topology.api.operator import Operator, Sources
 from topology.api.tuples import Rows, Stream
 
@@ -81,9 +82,11 @@ class StatefulRule(Rule, Operator):
 
     def prepare(self, context: Context) -> None:
         super().prepare(context)
-        if keep_only(self.memory, [self._plan.tag]):
-            context.log.warning(
-                "The rule has changed, so its open windows and remembered values are dropped."
+        require_known_format(self.memory, "start afresh with --reset")
+        if orphans(self.memory, [self._plan.tag]):
+            raise BadSetting(
+                "Its saved windows and values are those of a rule with other SQL, options or stream. "
+                "Change it back, or start afresh with --reset."
             )
         self._runner = Runner(
             self._plan, self.memory, Shelves(self.memory), Clocks(context.time, context.clock)

@@ -9,20 +9,25 @@ from random import Random
 import pytest
 
 from bolts import ParseJson, Rule, SqlInsert
+from bolts.rules.language.compiler import compile_rule
+from bolts.rules.running import saved
+from bolts.rules.settings import RuleOptions, RuleSpec
 from local_cluster import LocalCluster
 from spouts import IterableSpout
 from tests.rules.live import Live
-from tests.rules.trying import TIMED, payloads
+from tests.rules.trying import STREAM, TIMED, payloads
 from tests.support.components import chain
 from tests.support.simulated_chaos import FaultyStore, Outside
 from tests.support.stateful_chaos import PARTITIONS, Partitions, StatefulRun
 from topology import Bolt, Config, GraphError, Operator, TopologyBuilder
+from topology.api.errors import TopologyFailed
 from topology.store.database import SqliteDatabase
 from topology.testing import Simulation, run_bolt
 
 COUNT = 20 * PARTITIONS
 WEATHER = [(25.5, 60.5), (26.1, 62), (25.9, 62.1), (26.5, 62.3)]
 RISE = "SELECT t, h FROM demo WHERE t - LAG(t) > 0.5 OR h - LAG(h) > 1"
+TOTAL = "SELECT acc_sum(v) AS n FROM demo"
 MEANS = (
     "SELECT trunc(avg(t), 2) AS t, trunc(avg(h), 2) AS h, window_end() AS ts FROM demo "
     "GROUP BY TumblingWindow(mi, 1)"
@@ -105,16 +110,47 @@ def test_an_event_time_window_waits_for_a_later_event():
         assert sim.emitted("bolt0") == [({"avg": 1},), ({"avg": 100},)]
 
 
-def test_a_job_resumes_its_state_unless_its_sql_has_changed(caplog):
-    live, found = Live(), []
+@pytest.fixture
+def resume():
+    """Runs a bolt on one more message, in the same job each time, and gives its last row."""
+    live = Live()
+
+    def run(bolt, message):
+        live.send(message)
+        with Simulation(chain(live, bolt), database=store) as sim:
+            sim.advance(1)
+            return sim.emitted("bolt0")[-1][0]
+
     with closing(SqliteDatabase(None)) as store:
-        for sql in ("acc_sum(v) AS n", "acc_sum(v) AS n", "acc_max(-v) AS n"):
-            with Simulation(chain(live, Rule(f"SELECT {sql} FROM demo")), database=store) as sim:
-                live.send({"v": len(found) + 1})
-                sim.advance(1)
-                found.append(sim.emitted("bolt0")[-1][0]["n"])
-    assert found == [1, 3, -3]
-    assert caplog.text.count("The rule has changed") == 1
+        yield run
+
+
+@pytest.mark.parametrize(
+    "changed",
+    [
+        lambda: Rule("SELECT acc_max(v) AS n FROM demo"),
+        lambda: Rule(TOTAL, send_nil_field=True),
+        lambda: Rule(TOTAL, stream="CREATE STREAM demo (v FLOAT) WITH ()"),
+    ],
+)
+def test_a_changed_rule_is_refused_and_the_state_stays(resume, changed):
+    assert resume(Rule(TOTAL), {"v": 1}) == {"n": 1}
+    with pytest.raises(TopologyFailed, match=r"other SQL, options or stream.*--reset"):
+        resume(changed(), {"v": 2})
+    assert resume(Rule(TOTAL), {"v": 4}) == {"n": 7}
+
+
+def test_state_of_another_format_is_refused(resume, monkeypatch):
+    with monkeypatch.context() as later_release:
+        later_release.setattr(saved, "STATE_FORMAT", 2)
+        resume(Rule(TOTAL), {"v": 1})
+    with pytest.raises(TopologyFailed, match=r"has format 2, .* knows format 1"):
+        resume(Rule(TOTAL), {"v": 2})
+
+
+def test_the_name_of_a_rules_state_is_part_of_its_format():
+    spec = RuleSpec("r", TOTAL, RuleOptions(send_nil_field=True))
+    assert (saved.STATE_FORMAT, compile_rule(spec, STREAM).tag) == (1, "4a2e73a4dd214a01")
 
 
 def test_a_sink_takes_the_rows(tmp_path):

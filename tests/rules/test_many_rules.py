@@ -3,11 +3,13 @@
 import msgspec
 import pytest
 
+from bolts.rules.running import saved
 from bolts.rules.settings import RuleOptions, RuleSettings, RuleSpec
 from bolts.rules.wiring import COMPONENTS, GATE, RESULTS, STATEFUL, STATELESS, add_rules
 from tests.rules.live import Live
 from tests.rules.trying import STREAM
 from topology import TopologyBuilder
+from topology.api.errors import TopologyFailed
 from topology.testing import Simulation
 
 ALL = RuleSpec("all", "SELECT v FROM demo")
@@ -112,6 +114,15 @@ def test_without_a_rule_that_remembers_nothing_is_held_or_saved(service):
     service.set(ALL)
     service.send(1, 2)
     assert service.sim.emitted(GATE) == []
+
+
+def test_state_of_another_format_stops_the_stream(service, monkeypatch):
+    service.set(TOTAL)
+    service.send(1)
+    monkeypatch.setattr(saved, "STATE_FORMAT", 2)
+    with pytest.raises(TopologyFailed, match=r"has format 1, .* drop the stream"):
+        service.sim.kill_worker()
+        service.sim.advance(1)
 
 
 def test_a_failure_is_a_dead_letter_of_its_rule_alone(service):

@@ -121,8 +121,10 @@ DOUBLINGS = ", ".join(f"a{n} + a{n} AS a{n + 1}" for n in range(30))
         ("'\ud800'", "surrogate"),
         ("9" * 5000, "too large"),
         (f"a LIKE '{'%' * 1001}'", "the limit is 1,000"),
+        (", ".join(f"a{n}" for n in range(1001)), "up to 1,000 columns"),
+        (f"coalesce({', '.join(['lag(a)'] * 501)})", "up to 500 aggregates and analytic functions"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_a_rule_past_a_limit_is_refused(select, words):
     assert words in str(refusal(f"SELECT {select} FROM demo", STREAM))

@@ -199,6 +199,8 @@ class Bolt(Component):
     """How many calls of an `async def execute` may wait at once. Their emits keep the inputs' order."""
     turn_seconds: float = 0.0
     """How long a turn of many tuples may take, for a bolt whose fixed cost exceeds the engine's 5 ms."""
+    turn_rows: int | None = None
+    """The most tuples in a turn, for a bolt that is quick but may suddenly emit hundreds for each."""
 
     state = _State()
     """This task's durable mapping. Each input changes it once, whatever crashes or is replayed."""

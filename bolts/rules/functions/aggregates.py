@@ -13,7 +13,7 @@ from typing import Annotated, Any, NamedTuple
 from bolts.rules.errors import show
 from bolts.rules.functions.catalog import Catalog, Flag, always, like
 from bolts.rules.language import types
-from bolts.rules.language.operators import NUMBERS, WHOLE_DIVISION, as_key, in_range
+from bolts.rules.language.operators import LARGEST, NUMBERS, WHOLE_DIVISION, as_key, in_range
 from bolts.rules.language.types import Type
 from bolts.windows.aggregates import Aggregate, Count, Max, Min
 from bolts.windows.collect import Collect
@@ -60,10 +60,15 @@ class _Most(Max):
     kinds = _Least.kinds
 
 
-def _number(function: str, value: Any) -> Any:
-    if value is not None and type(value) not in NUMBERS:
-        raise BadRecord(f"{function}() takes a number, not {show(value)}.")
-    return value and in_range(value)
+def _number(function: str) -> Callable[[Any], Any]:
+    def admit(value: Any) -> Any:
+        if type(value) in NUMBERS:
+            return value if -LARGEST <= value <= LARGEST else in_range(value)
+        if value is not None:
+            raise BadRecord(f"{function}() takes a number, not {show(value)}.")
+        return None
+
+    return admit
 
 
 def _boxed(*values: Any) -> list[Any]:
@@ -90,27 +95,27 @@ def count(_: Type, value: Any) -> Recipe:
 
 @AGGREGATE_FUNCTIONS.add(typing=like(0))
 def sum_(_: Type, value: float) -> Recipe:
-    return Recipe([Sum(_FIELD)], partial(_number, "sum"))
+    return Recipe([Sum(_FIELD)], _number("sum"))
 
 
 @AGGREGATE_FUNCTIONS.add(typing=like(0))
 def avg(of: Type, value: float) -> Recipe:
     if of == types.BIGINT:
-        return Recipe([Sum(_FIELD), Count(_FIELD)], partial(_number, "avg"), WHOLE_DIVISION)
-    return Recipe([Avg(_FIELD)], partial(_number, "avg"))
+        return Recipe([Sum(_FIELD), Count(_FIELD)], _number("avg"), WHOLE_DIVISION)
+    return Recipe([Avg(_FIELD)], _number("avg"))
 
 
 def _extreme(name: str, aggregate: Aggregate) -> None:
     @AGGREGATE_FUNCTIONS.add(name, typing=like(0))
     def extreme(of: Type, value: Any) -> Recipe:
         # Unless its type is known it takes only numbers, or one stray text could fail all that follow it.
-        return Recipe([aggregate], None if of in (types.STRING, types.DATETIME) else partial(_number, name))
+        return Recipe([aggregate], None if of in (types.STRING, types.DATETIME) else _number(name))
 
 
 def _spread(name: str, aggregate: Aggregate) -> None:
     @AGGREGATE_FUNCTIONS.add(name, typing=always(types.FLOAT))
     def spread(_: Type, value: float) -> Recipe:
-        return Recipe([aggregate], partial(_number, name))
+        return Recipe([aggregate], _number(name))
 
 
 _extreme("min", _Least(_FIELD))
@@ -131,12 +136,12 @@ def _interpolated(fraction: float, values: Sequence[Any]) -> Any:
 
 @AGGREGATE_FUNCTIONS.add(typing=always(types.FLOAT))
 def median(_: Type, value: float) -> Recipe:
-    return Recipe([Collect()], partial(_number, "median"), partial(_interpolated, 0.5))
+    return Recipe([Collect()], _number("median"), partial(_interpolated, 0.5))
 
 
 @AGGREGATE_FUNCTIONS.add(typing=always(types.FLOAT))
 def percentile_cont(_: Type, value: float, fraction: Fraction) -> Recipe:
-    return Recipe([Collect()], partial(_number, "percentile_cont"), partial(_interpolated, fraction))
+    return Recipe([Collect()], _number("percentile_cont"), partial(_interpolated, fraction))
 
 
 @AGGREGATE_FUNCTIONS.add(typing=always(types.FLOAT))
@@ -145,7 +150,7 @@ def percentile_disc(_: Type, value: float, fraction: Fraction) -> Recipe:
         ordered = sorted(_present(values))
         return next((it for rank, it in enumerate(ordered, 1) if rank / len(ordered) >= fraction), None)
 
-    return Recipe([Collect()], partial(_number, "percentile_disc"), finish)
+    return Recipe([Collect()], _number("percentile_disc"), finish)
 
 
 @AGGREGATE_FUNCTIONS.add(typing=always(types.ARRAY))

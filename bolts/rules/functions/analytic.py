@@ -24,7 +24,7 @@ def _offset(offset: int) -> int:
     return offset
 
 
-@ANALYTIC_FUNCTIONS.add(typing=like(0, 2), takes_null=True)
+@ANALYTIC_FUNCTIONS.add(typing=like(0, 2), takes_null=True, may_fail=False)
 def lag(
     last: list[Any] | None,
     counts: bool,
@@ -34,11 +34,14 @@ def lag(
     ignore_null: Flag = True,
 ) -> Step:
     last = last or []
-    result = last[0] if len(last) == offset else default
-    return result, [*last, value][-offset:] if counts and not (value is None and ignore_null) else last
+    is_full = len(last) == offset
+    result = last[0] if is_full else default
+    if not counts or (value is None and ignore_null):
+        return result, last
+    return result, [value] if offset == 1 else [*last[is_full:], value]
 
 
-@ANALYTIC_FUNCTIONS.add(typing=like(0, 1), takes_null=True)
+@ANALYTIC_FUNCTIONS.add(typing=like(0, 1), takes_null=True, may_fail=False)
 def latest(last: Any, counts: bool, value: Any, default: Any = None) -> Step:
     last = value if counts and value is not None else last
     return default if last is None else last, last
@@ -72,7 +75,7 @@ def changed_cols(last: Any, counts: bool, prefix: str, ignore_null: bool, column
     return {prefix + name: value for name, value in changed.items()}, now
 
 
-@ANALYTIC_FUNCTIONS.add(typing=always(types.BIGINT), takes_null=True)
+@ANALYTIC_FUNCTIONS.add(typing=always(types.BIGINT), takes_null=True, may_fail=False)
 def acc_count(count: int | None, counts: bool, value: Any) -> Step:
     count = (count or 0) + (counts and value is not None)
     return count, count

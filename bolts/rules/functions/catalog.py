@@ -59,6 +59,7 @@ class Function:
     """How many arguments it takes. The last parameter stands for all further ones."""
     typing: Typing
     on_null: Any
+    may_fail: bool
 
     def parameters_for(self, count: int) -> list[Parameter]:
         return [self.parameters[min(at, len(self.parameters) - 1)] for at in range(count)]
@@ -71,6 +72,9 @@ class Function:
             for at, parameter in enumerate(self.parameters_for(count), skipped)
             if parameter.kind in _ACCEPTED and not parameter.prepare
         ]
+
+        if not (checks or self.may_fail) and on_null is _PASSED:
+            return body
 
         def call(*arguments: Any) -> Any:
             for at, kinds, accept in checks:
@@ -93,9 +97,17 @@ class Catalog(dict[str, Function]):
         """How many parameters at the start of each body are not the SQL function's."""
 
     def add(
-        self, *names: str, typing: Typing | None = None, on_null: Any = None, takes_null: bool = False
+        self,
+        *names: str,
+        typing: Typing | None = None,
+        on_null: Any = None,
+        takes_null: bool = False,
+        may_fail: bool = True,
     ) -> Callable[[F], F]:
-        """Unless it `takes_null`, a NULL argument gives `on_null` without a call."""
+        """Unless it `takes_null`, a NULL argument gives `on_null` without a call.
+
+        Only if it `may_fail` are its `ArithmeticError` and `ValueError` put into words.
+        """
 
         def register(body: F) -> F:
             signature = inspect.signature(body)
@@ -113,6 +125,7 @@ class Catalog(dict[str, Function]):
                     counts,
                     typing or always(returned),
                     _PASSED if takes_null else on_null,
+                    may_fail,
                 )
             return body
 

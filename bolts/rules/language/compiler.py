@@ -2,11 +2,12 @@
 
 import ast
 import hashlib
+import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-import msgspec
+from msgspec.structs import asdict
 
 from bolts.rules.errors import SqlError, placed_in
 from bolts.rules.language.names import Names
@@ -18,14 +19,11 @@ from bolts.rules.language.scopes import GroupScope, RowScope
 from bolts.rules.language.sieve import Sieve, sieve_for
 from bolts.rules.language.syntax import Call, Literal, Name, Node, Select
 from bolts.rules.language.window_clause import shape_of, split_group_by
-from bolts.rules.settings import RuleSpec
+from bolts.rules.settings import RuleOptions, RuleSpec
 from bolts.rules.streams import StreamDefinition, parse_stream
 from bolts.windows.aggregates import Aggregate
 from bolts.windows.shapes import CountWindow, Hopping, Session, Shape
 from topology.api.errors import suggest
-
-STATE_FORMAT = 1
-"""Part of the name of a rule's state. A new layout must migrate what is stored under the old name."""
 
 _IF = """
 if CONDITION:
@@ -82,11 +80,10 @@ class Plan:
 @lru_cache(maxsize=2048)
 def compile_rule(spec: RuleSpec, stream_sql: str) -> Plan:
     stream = parse_stream(stream_sql)
-    identity = msgspec.json.encode([STATE_FORMAT, ascii(spec), ascii(stream_sql)])
     with placed_in(spec.sql):
         select = parse_select(spec.sql)
         _check(select, spec, stream)
-        names = Names(select, spec, stream, hashlib.blake2b(identity, digest_size=8).hexdigest())
+        names = Names(select, spec, stream, _tag(spec, stream_sql))
         rows = RowScope(names)
         keys, window = split_group_by(select.group_by)
         body, window_plan = _windowed(rows, select, keys, window) if window else (_plain(rows, select), None)
@@ -94,6 +91,13 @@ def compile_rule(spec: RuleSpec, stream_sql: str) -> Plan:
     history = rows.program.compile(rows.history()) if rows.commits else None
     sieve = sieve_for(select.where, names) if select.where and not (history or window) else None
     return Plan(spec, stream, names.tag, loop, history, window_plan, sieve, names.metadata, _columns(names))
+
+
+def _tag(spec: RuleSpec, stream_sql: str) -> str:
+    """Options count only where they are set, so that a release with a new one renames no state."""
+    options = sorted(asdict(spec.options).items() - asdict(RuleOptions()).items())
+    identity = json.dumps([spec.id, spec.revision, spec.sql, options, stream_sql])
+    return hashlib.blake2b(identity.encode(), digest_size=8).hexdigest()
 
 
 def _columns(names: Names) -> set[str] | None:

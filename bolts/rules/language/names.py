@@ -7,7 +7,7 @@ from bolts.parse.schema import fold
 from bolts.rules.errors import SqlError
 from bolts.rules.language import types
 from bolts.rules.language.program import Input
-from bolts.rules.language.syntax import Name, Node, Operation, Select, Star
+from bolts.rules.language.syntax import Call, Name, Node, Operation, Select, Star
 from bolts.rules.language.types import Type
 from bolts.rules.settings import RuleSpec
 from bolts.rules.streams import StreamDefinition
@@ -16,6 +16,8 @@ from topology.api.errors import suggest
 MAX_DEPTH = 100
 MAX_NODES = 20_000
 """With every alias written out, which a short rule can make enormous."""
+MAX_KEEPERS = 500
+"""Calls of aggregates and analytic functions. Each keeps a state for every group or partition."""
 
 
 class Names:
@@ -32,7 +34,7 @@ class Names:
         self._sources = {name.name for name in (select.source, select.source_alias) if name}
         self._aliases = {item.alias.name: item.value for item in select.items if item.alias}
         self._defining: list[str | None] = []
-        self._depth = self._nodes = 0
+        self._depth = self._nodes = self._keepers = 0
 
     def column_type(self, name: Name) -> Type:
         if not self.stream.schema:
@@ -67,6 +69,13 @@ class Names:
                 name.at,
             )
         return self._aliases.get(name.name)
+
+    def count_keeper(self, call: Call) -> None:
+        self._keepers += 1
+        if self._keepers > MAX_KEEPERS:
+            raise SqlError(
+                f"a rule has up to {MAX_KEEPERS} aggregates and analytic functions. Split it in two.", call.at
+            )
 
     @contextmanager
     def defining(self, alias: Name | None) -> Iterator[None]:

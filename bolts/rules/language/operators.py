@@ -15,14 +15,14 @@ from topology.api.errors import BadRecord
 
 NUMBERS = frozenset({int, float})
 _ORDERED = frozenset({str, bool, bytes, datetime})
-_LARGEST = sys.float_info.max
+LARGEST = sys.float_info.max
 
 Binary = Callable[[Any, Any], Any]
 
 
 def in_range(number: Any) -> Any:
     """JSON has no infinity, and an integer that could grow without end would hang a worker."""
-    if -_LARGEST <= number <= _LARGEST:
+    if -LARGEST <= number <= LARGEST:
         return number
     raise BadRecord("a number is out of range.")
 
@@ -55,7 +55,7 @@ def _arithmetic(symbol: str, operation: Binary) -> Binary:
                 raise BadRecord("division by zero.") from None
             except OverflowError:
                 result = math.inf
-            return result if -_LARGEST <= result <= _LARGEST else in_range(result)
+            return result if -LARGEST <= result <= LARGEST else in_range(result)
         for value in (left, right):
             if value is not None and type(value) not in NUMBERS:
                 raise BadRecord(f"{symbol} takes numbers, not {show(value)}.")

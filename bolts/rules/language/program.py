@@ -19,7 +19,7 @@ from topology.api.tuples import Column
 Hole = ast.AST | Sequence[ast.AST]
 
 _LOOP = """
-def loop(rows, keep, credit, fail, recall, remember):
+def loop(rows, keep, credit, fail, states):
     for VARIABLES in rows:
         try:
             BODY
@@ -45,6 +45,11 @@ class Input(NamedTuple):
     name: str | int | None = None
 
 
+Read = Callable[[Input], Column]
+States = dict[tuple[Any, ...], Any]
+"""Those of the analytic functions. It must give None for a key that it lacks."""
+
+
 class Outcome(NamedTuple):
     results: list[Any]
     sources: list[int]
@@ -59,13 +64,13 @@ class Loop:
     inputs: Sequence[Input]
     function: Callable[..., None]
 
-    def rows(self, read: Callable[[Input], Column], places: Sequence[int]) -> zip[Any]:
+    def rows(self, read: Read, places: Sequence[int]) -> zip[Any]:
         """`read` gives a value for each of `places`, which are the rows' numbers in the outcome."""
         return zip(places, *map(read, self.inputs), strict=True)
 
-    def run(self, read: Callable[[Input], Column], places: Sequence[int]) -> Outcome:
+    def run(self, read: Read, places: Sequence[int], states: States | None = None) -> Outcome:
         results, sources, errors = outcome = Outcome([], [], {})
-        self.function(self.rows(read, places), results.append, sources.append, errors.__setitem__, None, None)
+        self.function(self.rows(read, places), results.append, sources.append, errors.__setitem__, states)
         return outcome
 
 

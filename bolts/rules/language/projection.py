@@ -16,6 +16,7 @@ from bolts.rules.language.scopes import RowScope
 from bolts.rules.language.syntax import Call, Item, Literal, Name, Node, Select, Star
 from topology.api.errors import BadRecord
 
+MAX_COLUMNS = 1000
 MAX_UNNESTED_BYTES = 64 << 20
 
 _BYTES_PER_ROW = 64
@@ -87,6 +88,8 @@ class Projection:
             raise SqlError(
                 f"two columns are named {name!r}. Name one with AS.", (item.alias or item.value).at
             )
+        if len(self._taken) == MAX_COLUMNS:
+            raise SqlError(f"a rule names up to {MAX_COLUMNS:,} columns. Use *, or split it.", item.value.at)
         self._taken.add(name)
         return self._program.value(name)
 

@@ -89,6 +89,7 @@ class RowScope(CallTranslator):
 
     def remembering(self, call: Call, step: Callable[..., Any], arguments: Sequence[ast.expr]) -> ast.expr:
         """Has `step` run on every row, ahead of all else. Gives the variable with its result."""
+        self.names.count_keeper(call)
         program = self.program
         parts = [program.call(as_key, self.value(each).code) for each in call.partition]
         counts = self.condition(call.when) if call.when else ast.Constant(True)
@@ -100,9 +101,9 @@ class RowScope(CallTranslator):
             PARTS=ast.Tuple([*parts, *ending], ast.Load()),
             RESULT=result,
             STATE=state,
-            STEP=program.call(step, expression("recall(KEY)", KEY=key), counts, *arguments),
+            STEP=program.call(step, expression("states[KEY]", KEY=key), counts, *arguments),
         )
-        commit = statements("remember(KEY, STATE)", KEY=key, STATE=state)
+        commit = statements("states[KEY] = STATE", KEY=key, STATE=state)
         self.prelude += taking
         self.commits += commit
         self._places.append(len(self.prelude))
@@ -144,6 +145,7 @@ class GroupScope(CallTranslator):
         return self._aggregates[call]
 
     def _new_aggregate(self, call: Call) -> Term:
+        self.names.count_keeper(call)
         function, rows = AGGREGATE_FUNCTIONS[call.name], self.rows
         terms, settings = rows.checked_arguments(function, call)
         recipe: Recipe = function.body(terms[0].type, *settings)

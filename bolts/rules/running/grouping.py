@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from bolts.rules.functions.aggregates import First
@@ -89,7 +90,7 @@ class Grouping:
         return window
 
     def _split(self, items: Sequence[list[Any]]) -> tuple[Sequence[Column], Sequence[Column]]:
-        columns = list(map(list, zip(*items, strict=True)))
+        columns = columns_of(items)
         return columns[: self._plan.key_count], columns[self._plan.key_count :]
 
     def _groups(self, fired: Fired, at: int) -> list[Group]:
@@ -119,6 +120,11 @@ class Grouping:
             Group(key, carried, results, errors.get(at))
             for at, (key, carried, *results) in enumerate(zip(groups.keys, *values, strict=True))
         ]
+
+
+def columns_of(rows: Sequence[Sequence[Any]]) -> list[list[Any]]:
+    """Several times quicker than `zip(*rows)`, which makes an iterator for each row."""
+    return [list(map(itemgetter(at), rows)) for at in range(len(rows[0]))]
 
 
 def _flat(parts: Sequence[list[Any]]) -> list[Any]:

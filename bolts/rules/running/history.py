@@ -1,15 +1,25 @@
 """Keeps the states of a rule's analytic functions, and decides what a failed row leaves in them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from bolts.rules.errors import Mismatch
 from bolts.rules.language.compiler import Plan
-from bolts.rules.language.program import Loop, Outcome
+from bolts.rules.language.program import Outcome, States
+from bolts.rules.running.records import Records
 from topology.api.operator import Memory
 
-Row = Sequence[Any]
 Key = tuple[Any, ...]
+
+
+class _Draft(States):
+    """The states that one batch touches. Being a dict, it costs a row no call in Python."""
+
+    def __init__(self, saved: Mapping[Key, Any]) -> None:
+        self._saved = saved
+
+    def __missing__(self, key: Key) -> Any:
+        return self._saved.get(key)
 
 
 class History:
@@ -19,49 +29,35 @@ class History:
     """
 
     def __init__(self, plan: Plan, memory: Memory) -> None:
-        self._plan = plan
+        self._loop, self._analytics = plan.loop, plan.history
         self._memory = memory
-        self._changed: set[Key] = set()
 
-    def run(self, rows: Iterable[Row]) -> Outcome:
+    def run(self, records: Records, places: Sequence[int]) -> Outcome:
         results, sources, errors = outcome = Outcome([], [], {})
-        by_number = {row[0]: row for row in rows} if self._plan.history else {}
+        states = _Draft(self._memory.entries)
 
         def fail(at: int, error: Exception) -> None:
             errors[at] = error
-            if self._plan.history and self._is_blameless(by_number[at], error):
-                _passes(self._plan.history, by_number[at], recall, self._remember)
+            if self._analytics and self._is_blameless(records, at, error, states):
+                self._analytics.run(records.only([at]), [at], states)
 
-        recall = self._memory.entries.get
-        self._plan.loop.function(
-            by_number.values() or rows, results.append, sources.append, fail, recall, self._remember
-        )
-        changed, self._changed = self._changed, set()
-        self._memory.changed(changed)
+        rows = self._loop.rows(records.only(places), places)
+        self._loop.function(rows, results.append, sources.append, fail, states)
+        self._memory.entries.update(states)
+        self._memory.changed(states)
         return outcome
 
-    def _remember(self, key: Key, state: Any) -> None:
-        self._memory.entries[key] = state
-        self._changed.add(key)
-
-    def _is_blameless(self, row: Row, error: Exception) -> bool:
+    def _is_blameless(self, records: Records, at: int, error: Exception, states: States) -> bool:
         """It must pass as the first row of all, and as the next after itself."""
-        own: dict[Key, Any] = {}
-        if not all(_passes(self._plan.loop, row, own.get, own.__setitem__) for _ in range(2)):
+        own = _Draft({})
+        if self._loop.run(records.only([at, at]), [at, at], own).errors:
             return False
-        return not isinstance(error, Mismatch) or self._was_doubted(own)
-
-    def _was_doubted(self, keys: Iterable[Key]) -> bool:
-        """Of two values that do not match, the new one is taken for the odd one, but only once in a row."""
-        entries = self._memory.entries
-        doubts = {(*key[:-1], f"doubted {key[-1]}"): [entries.get(key)] for key in keys}
-        was_doubted = all(entries.get(key) == state for key, state in doubts.items())
-        for key, state in doubts.items():
-            self._remember(key, state)
-        return was_doubted
+        return not isinstance(error, Mismatch) or _was_doubted(own, states)
 
 
-def _passes(loop: Loop, row: Row, recall: Callable[..., Any], remember: Callable[..., None]) -> bool:
-    errors: dict[int, Exception] = {}
-    loop.function([row], [].append, [].append, errors.__setitem__, recall, remember)
-    return not errors
+def _was_doubted(keys: Iterable[Key], states: States) -> bool:
+    """Of two values that do not match, the new one is taken for the odd one, but only once in a row."""
+    doubts = {(*key[:-1], f"doubted {key[-1]}"): [states[key]] for key in keys}
+    was_doubted = all(states[key] == state for key, state in doubts.items())
+    states.update(doubts)
+    return was_doubted

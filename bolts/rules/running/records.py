@@ -7,7 +7,7 @@ import numpy as np
 
 from bolts.parse.schema import fold
 from bolts.rules.language.compiler import Plan
-from bolts.rules.language.program import Input, Origin, Outcome
+from bolts.rules.language.program import Input, Origin, Outcome, Read
 from bolts.rules.language.sieve import Subject, Vector
 from bolts.rules.running.slots import Slots
 from bolts.windows.groups import pick
@@ -58,18 +58,19 @@ class Records:
             self._columns[input] = self._extract(input)
         return self._columns[input]
 
-    def through(self, plan: Plan) -> Outcome:
-        """Runs a rule that remembers nothing."""
-        if not plan.sieve or len(self) < _WORTH_SIFTING:
-            return plan.loop.run(self.read, range(len(self)))
-        places = plan.sieve.passing(self.vector)
-
+    def only(self, places: Sequence[int]) -> Read:
         def read(input: Input) -> Column:
             if input.origin is Origin.RECORD:
                 return self._as_dicts(pick(self._records, places))
             return pick(self.read(input), places)
 
-        return plan.loop.run(read, places)
+        return self.read if places == range(len(self)) else read
+
+    def through(self, plan: Plan) -> Outcome:
+        """Runs a rule that remembers nothing."""
+        sieve = plan.sieve if len(self) >= _WORTH_SIFTING else None
+        places = sieve.passing(self.vector) if sieve else range(len(self))
+        return plan.loop.run(self.only(places), places)
 
     def vector(self, subject: Subject) -> Vector:
         if subject not in self._vectors:

@@ -1,7 +1,5 @@
 """One rule that remembers, at work on an operator's memory."""
 
-from collections.abc import Collection
-
 from bolts.rules.language.compiler import Plan
 from bolts.rules.language.program import Outcome
 from bolts.rules.running.grouping import Window
@@ -24,12 +22,12 @@ class Runner:
 
     def process(self, records: Records, lane: int) -> tuple[Outcome, list[Window]]:
         """The rows and failures of single records, and the windows that have closed."""
-        rows = self.plan.loop.rows(records.read, range(len(records)))
+        places = range(len(records))
         if not self._windowing or not len(records):
-            return self._history.run(rows), []
+            return self._history.run(records, places), []
         times, untimely = self._windowing.times(records, lane)
         entries, sources, errors = self._history.run(
-            (row for row in rows if row[0] not in untimely) if untimely else rows
+            records, [at for at in places if at not in untimely] if untimely else places
         )
         refused = self._windowing.add(entries, times[sources])
         errors |= untimely | {sources[at]: error for at, error in refused.items()}
@@ -40,12 +38,3 @@ class Runner:
             return []
         self._windowing.hear(sources.quiet)
         return self._windowing.fire(ended=sources.ended)
-
-
-def keep_only(memory: Memory, tags: Collection[str]) -> bool:
-    """Drops other rules' state, and says if there was any. Each key is (..., "tag" or "tag/part", slot)."""
-    stale = [key for key in memory.entries if key[-2].partition("/")[0] not in tags]
-    for key in stale:
-        del memory.entries[key]
-    memory.changed(stale)
-    return bool(stale)

@@ -5,7 +5,7 @@ from operator import attrgetter
 from typing import Any, get_type_hints
 
 import msgspec
-from msgspec import UNSET
+from msgspec import NODEFAULT, UNSET
 
 from topology.api.tuples import Column
 
@@ -15,10 +15,10 @@ class Slots:
         """Raises `ValueError` for a key with a quote, a backslash or a control character."""
         members = get_type_hints(typed_dict)
         self._slots = {name: f"slot{at}" for at, name in enumerate(members)}
-        default = () if typed_dict.__total__ else (UNSET,)
+        default = NODEFAULT if typed_dict.__total__ else UNSET
         self.type = msgspec.defstruct(
             "Record",
-            [(self._slots[name], member, *default) for name, member in members.items()],
+            [(self._slots[name], member, default) for name, member in members.items()],
             rename={slot: name for name, slot in self._slots.items()},
             gc=False,
         )

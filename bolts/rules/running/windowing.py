@@ -9,7 +9,7 @@ import numpy as np
 from bolts.rules.language.compiler import Plan, WindowPlan
 from bolts.rules.language.operators import NUMBERS
 from bolts.rules.language.program import Input, Origin
-from bolts.rules.running.grouping import Grouping, Window
+from bolts.rules.running.grouping import Grouping, Window, columns_of
 from bolts.rules.running.records import Records
 from bolts.windows.aggregates import Min
 from bolts.windows.clock import ProcessingTime
@@ -81,7 +81,7 @@ class Windowing:
         """Takes what the plan's loop gave."""
         if not entries:
             return {}
-        triggers, items = map(list, zip(*entries, strict=True))
+        triggers, items = columns_of(entries)
         keys, values = self._grouping.columns(items, times)
         extra = [times.tolist()] if self._is_counted else []
         return self._core.add(Arrivals(keys, times + self._zone, [*values, *extra], triggers))

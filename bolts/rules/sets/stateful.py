@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from itertools import compress
 from typing import Any
 
-from bolts.rules.running.runner import Runner, keep_only
+from bolts.rules.running.runner import Runner
+from bolts.rules.running.saved import orphans, require_known_format
 from bolts.rules.running.windowing import Clocks
 from bolts.rules.sets.roster import Roster, RosterBolt
 from bolts.rules.sets.sheet import FIELDS, Sheet, Tallies
@@ -35,6 +36,7 @@ class StatefulRules(RosterBolt, Operator):
     ordered = True
 
     def prepare(self, context: Context) -> None:
+        require_known_format(self.memory, "drop the stream and create it again")
         self._clocks = Clocks(context.time, context.clock)
         self._runners: dict[str, Runner] = {}
         self._tallies = Tallies()
@@ -79,7 +81,9 @@ class StatefulRules(RosterBolt, Operator):
 
     def _tidy(self) -> None:
         """Not in `prepare`: after a restart, newer settings than the constructor's come before any tuple."""
-        keep_only(self.memory, self._runners.keys())
+        for key in (stale := orphans(self.memory, self._runners.keys())):
+            del self.memory.entries[key]
+        self.memory.changed(stale)
         self._is_tidy = True
 
     def _emit(self, sheet: Sheet) -> None:

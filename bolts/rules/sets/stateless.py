@@ -15,6 +15,8 @@ from topology.engine.table import select
 
 _SECONDS_PER_RULE = 1e-4
 """Of a turn. It is many times what a rule costs for each batch, however small, so that batches can grow."""
+_TRIES_PER_TURN = 300_000
+"""Of a rule on a message. It bounds the rows in memory when all rules start to pass at once."""
 
 
 class StatelessRules(RosterBolt, ColumnBolt):
@@ -29,6 +31,7 @@ class StatelessRules(RosterBolt, ColumnBolt):
     def adopt(self, roster: Roster) -> None:
         super().adopt(roster)
         self.turn_seconds = _SECONDS_PER_RULE * len(roster.stateless)
+        self.turn_rows = _TRIES_PER_TURN // max(len(roster.stateless), 1)
         self._tallies = self._tallies.carried_over(
             [*(plan.spec for plan in roster.stateless), *roster.broken]
         )
