@@ -120,7 +120,22 @@ def test_a_window_refuses_nothing_and_each_credit_frees_its_rows():
     window = flow.Window(64, first_number=1000)
     end = window.send(100, size=100, now=0)
     assert window.room == 0
-    window.credit(end - 63, now=1)
+    window.credit(end - 63, turn=1, now=1)
     assert window.room == 1
-    window.credit(end + 500, now=1)
+    window.credit(end + 500, turn=1, now=1)
     assert window.room == 1
+
+
+def test_a_lone_row_that_waits_for_a_commit_does_not_shrink_the_window():
+    window = flow.Window(1, first_number=0)
+    window.credit(window.send(1000, size=1, now=0), turn=1, now=0.001)
+    assert window.room == 4000
+    window.credit(window.send(1, size=1, now=1), turn=1, now=1.05)
+    assert window.room == 4000
+
+
+def test_on_a_busy_machine_a_window_still_holds_a_turn_of_its_receiver():
+    window = flow.Window(1, first_number=0)
+    for now, wait in enumerate([0.001] + [0.5] * 20):
+        window.credit(window.send(window.room, size=1, now=now), turn=300, now=now + wait)
+    assert window.room == 300

@@ -53,7 +53,7 @@ class BoltTask(Task[Bolt]):
         )
         self._make_executor()
         self._link(self._executor)
-        self._pace = Pace()
+        self._pace = Pace(self.component.batch_size if isinstance(self.component, BatchBolt) else 1)
         self._flush_wanted = False
         self._owes_last_tick = True
         self._stalled_since: float | None = None
@@ -195,7 +195,7 @@ class BoltTask(Task[Bolt]):
 
     def _give_credit(self) -> None:
         for sender, end in self._arrivals.drain_credits().items():
-            self._host.send(sender, Credit(self.context.task_id, end))
+            self._host.send(sender, Credit(self.context.task_id, end, self._pace.limit(self._outbox.turn())))
 
     def _tick(self) -> bool:
         """Says whether it met no outage."""

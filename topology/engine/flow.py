@@ -1,6 +1,7 @@
 """Back-pressure between one pair of tasks."""
 
 from collections import deque
+from math import inf
 from typing import NamedTuple
 
 QUEUE_SECONDS = 0.1
@@ -14,10 +15,14 @@ class _Sent(NamedTuple):
     bytes: int
     time: float
     backlog: int
+    window: int
 
 
 class Window:
     """How many rows a sender may have waiting at a receiver: what that gets through in `QUEUE_SECONDS`.
+
+    It is never less than a turn of the receiver's. On a busy machine one row may wait longer than that for a
+    thread, and turns of one row would only make the machine busier.
 
     A send is never refused, so one oversized tuple always gets through. The sender takes no more
     input while it has no room.
@@ -26,8 +31,10 @@ class Window:
     def __init__(self, least: int, first_number: int) -> None:
         self._least = self._size = self._bearable = least
         self._sent = self._credited = first_number
+        self.turn = MAX_ROWS
+        """As the receiver last said. One that has been sent nothing holds nobody back."""
         self._bytes = 0
-        self._quickest = float("inf")
+        self._quickest = inf
         self._in_flight: deque[_Sent] = deque()
 
     @property
@@ -45,21 +52,23 @@ class Window:
 
     def send(self, rows: int, size: int, now: float) -> int:
         """Returns the number of the last row, which the receiver's credit will name."""
+        if self._quickest == inf:
+            self.turn = 1
         self._sent += rows
         self._bytes += size
-        self._in_flight.append(_Sent(self._sent, size, now, self.backlog))
+        self._in_flight.append(_Sent(self._sent, size, now, self.backlog, self._size))
         return self._sent
 
-    def credit(self, end: int, now: float) -> None:
+    def credit(self, end: int, turn: int, now: float) -> None:
         if not self._credited < end <= self._sent:
             return  # It is meant for an earlier life of one of the two tasks.
-        self._credited = end
+        self._credited, self.turn = end, turn
         last = None
         while self._in_flight and self._in_flight[0].end <= end:
             last = self._in_flight.popleft()
             self._bytes -= last.bytes
         if last:
-            self._resize(last.backlog, max(now - last.time, 1e-6))
+            self._resize(last, max(now - last.time, 1e-6))
 
     def forget(self) -> None:
         """The receiver was lost, and its queue with it."""
@@ -67,10 +76,12 @@ class Window:
         self._size = self._bearable = self._least
         self._in_flight.clear()
 
-    def _resize(self, rows: int, seconds: float) -> None:
+    def _resize(self, sent: _Sent, seconds: float) -> None:
         # The quickest round trip is the network's own delay, which is not time spent in a queue.
         self._quickest = min(self._quickest, seconds)
-        fitting = int(rows / seconds * (QUEUE_SECONDS + self._quickest))
-        self._bearable = 2 * min(fitting, MAX_ROWS)
-        proven = max(self._size, rows * _GROWTH)
-        self._size = max(self._least, min(fitting, proven, MAX_ROWS))
+        scale = (QUEUE_SECONDS + self._quickest) / seconds
+        self._bearable = 2 * min(int(sent.backlog * scale), MAX_ROWS)
+        # A few rows wait for a commit as long as a window full would, so their own rate says little.
+        fitting = int(max(sent.backlog, sent.window) * scale)
+        proven = max(self._size, sent.backlog * _GROWTH)
+        self._size = max(self._least, min(max(min(fitting, proven), self.turn), MAX_ROWS))

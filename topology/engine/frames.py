@@ -37,8 +37,8 @@ def encode(task: int, message: Traffic) -> bytes:
         case Failures(cause, roots, edges, letters):
             fields = ["failures", int(cause), list(map(msgspec.structs.asdict, letters))]
             fields += _lineage(roots, edges)
-        case Credit(sender, end):
-            fields = ["credit", sender, end]
+        case Credit(sender, end, turn):
+            fields = ["credit", sender, end, turn]
         case End(sender):
             fields = ["end", sender]
         case Flush():
@@ -61,8 +61,8 @@ def decode(payload: bytes | memoryview, topology: Topology) -> tuple[int, Traffi
             return task, Settle(*_arrays(roots, edges))
         case ["failures", cause, letters, roots, edges]:
             return task, Failures(Cause(cause), *_arrays(roots, edges), [DeadLetter(**it) for it in letters])
-        case ["credit", sender, end]:
-            return task, Credit(sender, end)
+        case ["credit", sender, end, turn]:
+            return task, Credit(sender, end, turn)
         case ["end", sender]:
             return task, End(sender)
         case ["flush"]:

@@ -31,6 +31,8 @@ class Credit:
 
     sender: int
     end: int
+    turn: int
+    """How many rows it, and every task below it, gets through in one turn."""
 
 
 @dataclass(slots=True)

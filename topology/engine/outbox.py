@@ -53,6 +53,10 @@ class Outbox:
     def room(self) -> int:
         return min((route.room() for route in self._routes), default=flow.MAX_ROWS)
 
+    def turn(self) -> int:
+        """How many rows the slowest task below gets through in one turn."""
+        return min([window.turn for window in self._windows.values()], default=flow.MAX_ROWS)
+
     def full_subscribers(self) -> list[str]:
         return list({route.subscription.subscriber for route in self._routes if not route.room()})
 
@@ -103,7 +107,7 @@ class Outbox:
                 self._host.send(owner, Settle(roots[where], edges[where]))
 
     def credit(self, credit: Credit) -> None:
-        self._windows[credit.sender].credit(credit.end, self._host.clock())
+        self._windows[credit.sender].credit(credit.end, credit.turn, self._host.clock())
 
     def flush(self, *, even_if_flushed: bool = False) -> None:
         if even_if_flushed or not self._flushed:

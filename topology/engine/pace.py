@@ -4,8 +4,8 @@ from topology.engine.task import TURN_ROWS
 
 
 class Pace:
-    def __init__(self) -> None:
-        self.rows = 1
+    def __init__(self, least: int) -> None:
+        self._least = self.rows = least
         """As many as fit in a turn's time."""
         self._fan_out = 1.0
 
@@ -16,5 +16,5 @@ class Pace:
     def note(self, executed: int, emitted: int, seconds: float, allowed_seconds: float) -> None:
         fitting = int(executed * allowed_seconds / max(seconds, 1e-6))
         # Halved at most, since one slow turn may only have waited for another thread.
-        self.rows = max(min(fitting, self.rows * 4, TURN_ROWS), self.rows // 2, 1)
+        self.rows = max(min(fitting, self.rows * 4, TURN_ROWS), self.rows // 2, self._least)
         self._fan_out = (emitted + 0.25) / executed
