@@ -10,7 +10,7 @@ from msgspec import Raw
 from msgspec.json import Decoder
 
 from bolts.flatten import flatten
-from bolts.parse.json_keys import JsonObject, Objects
+from bolts.parse.json_keys import MISSING, JsonObject, Objects
 from bolts.parse.json_messages import decode
 from bolts.parse.json_values import native_type, read_column
 from bolts.parse.parser import merge
@@ -76,7 +76,8 @@ class RecordReader:
             for at, fault in (faults | unfound).items():
                 first, end = parents.searchsorted([parents[at], parents[at] + 1])
                 record = f" of record {at - first + 1}" if end - first > 1 else ""
-                errors.setdefault(int(parents[at]), _bad_field(name, fault, record))
+                keys = f" The message has {list(records[at])[:20]}." if values[at] is MISSING else ""
+                errors.setdefault(int(parents[at]), _bad_field(name, fault, record, keys))
         return Transformed(columns, parents, errors)
 
 
@@ -84,5 +85,5 @@ def _none_fit(decoder: Decoder[Any], payloads: Sequence[bytes]) -> bool:
     return len(apply_each(decoder.decode, payloads)[1]) == len(payloads)
 
 
-def _bad_field(name: str, fault: Exception, record: str = "") -> Exception:
-    return BadRecord(f"the field {name!r}{record} {fault}.")
+def _bad_field(name: str, fault: Exception, record: str = "", hint: str = "") -> Exception:
+    return BadRecord(f"the field {name!r}{record} {fault}.{hint}")

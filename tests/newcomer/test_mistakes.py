@@ -8,7 +8,9 @@ from logging import getLogger
 import psycopg
 import pytest
 
+from bolts import ParseJson
 from local_cluster import LocalCluster
+from spouts import KafkaSpout
 from tests.support.waiting import free_port, wait_until
 from topology import Bolt, GraphError, Spout, TopologyBuilder, Unavailable
 from topology.connect.postgres import driver_options, one_line
@@ -17,6 +19,7 @@ from topology.connect.sql.vertica import options as vertica_options
 from topology.connect.sql.vertica.session import Session as VerticaSession
 from topology.connect.url import split_url
 from topology.runtime import threads
+from topology.testing import run_bolt
 
 
 class Sink(Bolt):
@@ -59,6 +62,34 @@ def test_forgotten_outputs():
     with pytest.raises(GraphError, match="List its fields in its class"):
         builder.set_bolt("second", Sink()).shuffle_grouping("first")
         builder.create_topology()
+
+
+@pytest.mark.parametrize(
+    ("hook", "method", "remedy"),
+    [
+        (
+            "initialize",
+            lambda self, conf, context: None,
+            r"never be called. Write def prepare\(self, context\)",
+        ),
+        ("prepare", lambda self, conf, context: None, r"one argument. Write def prepare\(self, context\)"),
+        ("process_tick", lambda self, tup: None, "Set tick_seconds, and name it tick"),
+    ],
+)
+def test_a_hook_as_storm_or_streamparse_has_it(hook, method, remedy):
+    with pytest.raises(GraphError, match=remedy):
+        TopologyBuilder("job").set_bolt("ported", type("Ported", (Sink,), {hook: method})())
+
+
+def test_a_misspelt_field_is_shown_beside_the_messages_keys():
+    (letter,) = run_bolt(ParseJson({"euro": float}), [{"value": b'{"id": 1, "euros": 2}'}]).dead_letters
+    assert letter.reason == "the field 'euro' is missing. The message has ['id', 'euros']."
+
+
+def test_a_url_for_kafka():
+    KafkaSpout("PLAINTEXT://127.0.0.1:9092", "sensors")
+    with pytest.raises(GraphError, match="leave out 'kafka://'"):
+        KafkaSpout("kafka://127.0.0.1:9092", "sensors")
 
 
 def connect_to_vertica(port, query=""):

@@ -110,15 +110,32 @@ def _require_component(name: str, component: object, base: type[Component]) -> N
     if component.tick_seconds is not None:
         require_seconds(f"Component {name!r}: tick_seconds", component.tick_seconds)
         _require_method(name, component, Component, "tick")
+    where = "open" if base is Spout else "prepare"
+    _require_our_hooks(name, component, base, where)
     streams_of(name, component.outputs)
     try:
         copy.deepcopy(component)
     except Exception as error:
-        where = "open" if base is Spout else "prepare"
         raise GraphError(
             f"Each task of {name!r} needs its own copy, but it cannot be copied: {error}. "
             f"Make connections, files and locks in {where}(), not in __init__."
         ) from error
+
+
+def _require_our_hooks(name: str, component: Component, base: type, start: str) -> None:
+    what = f"Component {name!r} ({type(component).__name__})"
+    is_started = overrides(component, base, start)
+    if not is_started and _needs_arguments(getattr(component, "initialize", None)) == 2:
+        raise GraphError(f"{what}: initialize would never be called. Write def {start}(self, context).")
+    if _needs_arguments(getattr(component, start)) > 1:
+        raise GraphError(f"{what}: {start} gets one argument. Write def {start}(self, context).")
+    if hasattr(component, "process_tick") and component.tick_seconds is None:
+        raise GraphError(f"{what}: process_tick would never be called. Set tick_seconds, and name it tick.")
+
+
+def _needs_arguments(method: object) -> int:
+    parameters = inspect.signature(method).parameters.values() if inspect.ismethod(method) else ()
+    return sum(it.kind is it.POSITIONAL_OR_KEYWORD and it.default is it.empty for it in parameters)
 
 
 def _require_method(name: str, component: Component, base: type, method: str) -> None:

@@ -22,6 +22,8 @@ RESERVED = {
     "logger": "The client logs to the topology's log.",
     "default.topic.config": "Give its settings beside the others.",
 }
+PROTOCOLS = {"plaintext", "ssl", "sasl_plaintext", "sasl_ssl"}
+"""librdkafka takes these before an address, as in a broker's own list of listeners."""
 QUIET_SECONDS = 30
 OBSERVERS = {"stats_cb", "throttle_cb"}
 SECRET = re.compile(r"password|passphrase|secret|key\.pem|jaas|oauthbearer\.config")
@@ -53,6 +55,8 @@ class ClientSettings:
         if not isinstance(settings, Mapping | None):
             raise GraphError(f"{owner}: settings must be a dict, such as {{'client.id': 'etl'}}.")
         self._servers = ",".join(addresses)
+        if schemes := set(re.findall(r"(\w+)://", self._servers.lower())) - PROTOCOLS:
+            raise GraphError(f"{owner}: a server is 'host:port', so leave out '{min(schemes)}://'.")
         self._settings = dict(settings or {})
         for name in self._settings:
             if advice := {**RESERVED, **reserved}.get(str(name).removeprefix("topic.")):
