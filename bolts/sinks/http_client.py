@@ -11,6 +11,7 @@ from urllib.request import getproxies, proxy_bypass
 import httpx
 
 from topology.api.errors import BadRecord, BadSetting, Unavailable
+from topology.connect.remedies import with_remedy
 from topology.connect.url import is_loopback
 
 _MOST_BYTES_READ = 64 << 10
@@ -65,7 +66,7 @@ class Poster:
         except httpx.TransportError as error:
             if "CERTIFICATE_VERIFY_FAILED" in str(error) or "WRONG_VERSION_NUMBER" in str(error):
                 raise BadSetting(f"{self.name} cannot be reached over TLS: {error}") from None
-            reason = f"{self.name} does not answer: {str(error) or type(error).__name__}"
+            reason = with_remedy(f"{self.name} does not answer: {str(error) or type(error).__name__}")
             raise Unavailable(reason, nothing_written=isinstance(error, _NEVER_SENT)) from None
         return Answer(response.status_code, _start_of(response), _retry_after(response))
 

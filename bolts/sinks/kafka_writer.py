@@ -9,6 +9,7 @@ from confluent_kafka import KafkaError, KafkaException, Producer
 from bolts.sinks.publishing import Message, Stage
 from topology.api.errors import BadSetting, Unavailable
 from topology.connect.kafka import ClientSettings, is_refusal
+from topology.connect.remedies import with_remedy
 
 # Seconds without an answer, after which the cluster counts as down. Metadata may need a new connection.
 REPORT_SECONDS = 2.0
@@ -163,7 +164,7 @@ class RecordWriter:
                 self._cause = error.str()
         if any(error.fatal() or error.code() == KafkaError._FATAL for error in errors):
             self._replace_producer()
-        return Unavailable(f"{self._settings.cluster} does not answer: {self._cause}")
+        return Unavailable(with_remedy(f"{self._settings.cluster} does not answer: {self._cause}"))
 
     def _replace_producer(self) -> None:
         for message in self._held:

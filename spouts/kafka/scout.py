@@ -12,6 +12,7 @@ from spouts.kafka.subscription import Partition, Subscription
 from spouts.kafka.survey import Survey, Surveyor
 from topology.api.errors import BadSetting, Unavailable
 from topology.connect.kafka import failure, is_refusal
+from topology.connect.remedies import with_remedy
 
 SURVEY_SECONDS = 2.0
 MAX_PROBLEMS = 3
@@ -83,4 +84,4 @@ class Scout:
 
     def _silence(self) -> Unavailable:
         cause = self._cause or "check its host and port, and whether it wants another security.protocol"
-        return Unavailable(f"{self._name} does not answer: {cause}")
+        return Unavailable(with_remedy(f"{self._name} does not answer: {cause}"))

@@ -8,9 +8,9 @@ from logging import getLogger
 import psycopg
 import pytest
 
-from bolts import ParseJson
+from bolts import AmqpPublish, MqttPublish, ParseJson
 from local_cluster import LocalCluster
-from spouts import KafkaSpout
+from spouts import IterableSpout, KafkaSpout
 from tests.support.waiting import free_port, wait_until
 from topology import Bolt, GraphError, Spout, TopologyBuilder, Unavailable
 from topology.connect.postgres import driver_options, one_line
@@ -92,13 +92,30 @@ def test_a_url_for_kafka():
         KafkaSpout("kafka://127.0.0.1:9092", "sensors")
 
 
+@pytest.mark.parametrize(
+    "sink_at",
+    [
+        lambda at: MqttPublish(f"mqtt://{at}", "alerts"),
+        lambda at: AmqpPublish(f"amqp://{at}", queue="alerts"),
+    ],
+    ids=["mqtt", "amqp"],
+)
+def test_a_wrong_port_for_a_broker(sink_at):
+    builder = TopologyBuilder("job")
+    builder.set_spout("source", IterableSpout([1]))
+    builder.set_bolt("sink", sink_at(f"127.0.0.1:{free_port()}")).shuffle_grouping("source")
+    with LocalCluster() as cluster:
+        job = cluster.submit(builder.create_topology())
+        wait_until(lambda: "Check the host and port" in str(job.status().problems), job.status)
+
+
 def connect_to_vertica(port, query=""):
     url = split_url(f"vertica://etl@127.0.0.1:{port}/db{query}")
     return VerticaSession(vertica_options.driver_options(url), getLogger(), reconnecting=False)
 
 
 def test_a_wrong_port_for_vertica():
-    with pytest.raises(Unavailable, match="Check the URL's host and port"):
+    with pytest.raises(Unavailable, match="Check the host and port"):
         connect_to_vertica(free_port())
 
 

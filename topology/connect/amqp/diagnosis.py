@@ -7,6 +7,7 @@ from pika import exceptions, spec
 from pika.adapters.utils.connection_workflow import AMQPConnectionWorkflowFailed, AMQPConnectorPhaseErrorBase
 
 from topology.api.errors import BadSetting, Unavailable
+from topology.connect.remedies import with_remedy
 
 _REFUSALS = {spec.ACCESS_REFUSED, spec.RESOURCE_LOCKED, spec.NOT_ALLOWED, spec.NOT_IMPLEMENTED}
 # These have a refusal's code, but pass: another consumer leaves, or a connection closes.
@@ -25,7 +26,7 @@ def diagnose(error: BaseException, address: str) -> BadSetting | Unavailable:
         return BadSetting(f"a message is over the 64 MiB that a field may have. It stays queued. {root!r}")
     if isinstance(root, _UNENCODABLE):
         return BadSetting(f"a name, key or header does not fit AMQP: {root!r}")
-    return Unavailable(f"no link to the broker at {address}: {str(root) or repr(root)}")
+    return Unavailable(with_remedy(f"no link to the broker at {address}: {str(root) or repr(root)}"))
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

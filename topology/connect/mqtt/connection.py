@@ -18,6 +18,7 @@ from topology.api.errors import BadSetting, Unavailable
 from topology.connect.mqtt import packets, reasons
 from topology.connect.mqtt.broker import Broker
 from topology.connect.mqtt.client import BufferedClient
+from topology.connect.remedies import with_remedy
 
 _LOG_IN_SECONDS = 5.0
 _GOODBYE_SECONDS = 1.0
@@ -148,7 +149,7 @@ class Connection:
                 self._client.socket() or type(error) is WebsocketConnectionError
             )
             hint = f" {reasons.HANDSHAKE_HINT}" if is_early else ""
-            raise Unavailable(f"{self.broker} cannot be reached: {error}.{hint}") from error
+            raise Unavailable(with_remedy(f"{self.broker} cannot be reached: {error}.{hint}")) from error
 
     def _on_connect(self, _client: Any, _data: Any, flags: Any, code: ReasonCode, properties: Any) -> None:
         self._verdict, self.limits = (flags.session_present, code), properties

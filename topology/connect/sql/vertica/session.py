@@ -12,6 +12,7 @@ import vertica_python
 from vertica_python import errors
 
 from topology.api.errors import BadSetting, Unavailable
+from topology.connect.remedies import CHECK_ADDRESS
 from topology.connect.sql.database import Refused
 
 # Classes of SQLSTATE. Any other is taken for an outage, which loses nothing.
@@ -77,7 +78,7 @@ class Session:
             )
         # The driver keeps the reason to itself: a refused port, a timeout and an unknown host read alike.
         if message.startswith("Failed to establish"):
-            message += " Check the URL's host and port, and that the server is running."
+            message += f" {CHECK_ADDRESS}"
         return Unavailable(f"{self._server}: {message}", nothing_written=True)
 
 

@@ -1,0 +1,8 @@
+"""Advice that is the same for every connector."""
+
+CHECK_ADDRESS = "Check the host and port, and that the server is running."
+
+
+def with_remedy(outage: str) -> str:
+    """A refused connection is as often a wrong port as a server that is down."""
+    return f"{outage.rstrip('.')}. {CHECK_ADDRESS}" if "Connection refused" in outage else outage
