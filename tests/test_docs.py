@@ -1,28 +1,39 @@
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
-DOCS = Path(__file__).parents[1] / "docs"
-# The others' examples need servers, and have tests of their own.
-EXAMPLES = [
-    pytest.param(code, id=f"{page}-{number}")
-    for page in ("components.md", "metrics.md", "state.md", "testing.md")
-    for number, code in enumerate(re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL))
-]
+ROOT = Path(__file__).parents[1]
+README = ROOT / "README.md"
+MANUAL = sorted(ROOT.glob("docs/*.md"))
+PAGES = [README, *MANUAL]
 
 
-@pytest.mark.parametrize("code", EXAMPLES)
-def test_an_example_in_the_docs_runs(code):
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+def examples_in(page):
+    return re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize(
-    "page", [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))], ids=lambda it: it.name
-)
-def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def anchors_in(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", list(filter(examples_in, PAGES)), ids=lambda it: it.name)
+def test_a_pages_examples_run(page, tmp_path, monkeypatch):
+    """A connector connects only when its topology runs, so those examples need no server."""
+    monkeypatch.chdir(tmp_path)
+    names = {"__name__": "__main__"}
+    for code in examples_in(page):
+        exec(compile(code, page.name, "exec"), names)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda it: it.name)
+def test_links_lead_to_files_and_headings(page):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        assert not anchor or anchor in anchors_in(target), f"{target.name} has no #{anchor}"
+
+
+def test_the_readme_leads_to_every_page():
+    assert [page.name for page in MANUAL if f"(docs/{page.name})" not in README.read_text()] == []
