@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives import serialization
 from tests.support.waiting import wait_until
 
 # A test's JVM spends most of its life starting, which optimizing and verifying its code would double.
-QUICK_JVM = ("-XX:TieredStopAtLevel=1", "-XX:-BytecodeVerificationRemote", "-XX:-UsePerfData")
+QUICK_JVM = ("-XX:TieredStopAtLevel=1", "-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote")
 
 
 def is_under_test():
