@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any
 
 from bolts.windows.aggregates import Aggregate
@@ -46,6 +47,8 @@ class Core:
         self._fold = Fold(aggregates, Chunks(shelf, found))
         self._spent: list[tuple[Key, States]] = []
         """States that no open window needs. Their chunks go once the results have been read."""
+        self._closed: list[Closed] = []
+        """Until their results have been read, which an outage may put off."""
         self._restore([entry for entry in found if not Chunks.owns(entry[1])])
 
     @property
@@ -64,11 +67,12 @@ class Core:
     def fire(self, watermark: int) -> Fired:
         """Closes the windows that no time from `watermark` on can change."""
         fired = Fired()
-        if closed := self._close(watermark):
-            keys, starts, ends, cells = ([window[at] for window in closed] for at in range(4))
+        self._closed += self._close(watermark)
+        if self._closed:
+            keys, starts, ends, cells = (list(map(itemgetter(at), self._closed)) for at in range(4))
             fired = Fired(keys, starts, ends, *self._fold.results(keys, cells))  # type: ignore[arg-type]
         self._fold.discard(self._spent)
-        self._spent.clear()
+        self._spent, self._closed = [], []
         return fired
 
     def _restore(self, found: Found) -> None:

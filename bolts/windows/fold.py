@@ -13,7 +13,7 @@ from bolts.windows.collect import Chunks, Collect
 from bolts.windows.groups import Groups, Integers, check_keys, pick
 from bolts.windows.shelf import Key
 from topology.api.columns import Errors
-from topology.api.errors import HALTS, BadRecord
+from topology.api.errors import HALTS, OUTAGES, STOPS, BadRecord
 from topology.api.tuples import Column
 
 States = Any
@@ -95,7 +95,11 @@ class Fold:
         try:
             columns = zip(self._aggregates, zip(*parts, strict=True), strict=True)
             return [aggregate.combine(states) for aggregate, states in columns]
-        except HALTS:
+        except OUTAGES as error:  # Windows are half closed by now, so only a restart can try again.
+            raise RuntimeError(
+                f"merge met an outage, which only add and result can wait out: {error}"
+            ) from error
+        except STOPS:
             raise
         except Exception as error:
             return f"{type(error).__name__}: {error}"

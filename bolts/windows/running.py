@@ -59,9 +59,9 @@ class Running(Aggregating):
         entries = _entries(groups.keys, key_columns)
         before = list(map(self.memory.entries.get, entries, repeat(self._fold.empty)))
         after = self._fold.add(groups, arrivals.values, before)
+        results, errors = self._fold.results(groups.keys, after)  # First, since it may meet an outage.
         self.memory.entries.update(zip(entries, after, strict=True))
         self.memory.changed(entries)
-        results, errors = self._fold.results(groups.keys, after)
         self._emit_results(self._fields, key_columns + results, errors, own=len(self.key))
 
 

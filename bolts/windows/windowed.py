@@ -1,5 +1,6 @@
 """Hands each window's tuples to the user's code."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from inspect import iscoroutinefunction
@@ -12,6 +13,7 @@ from bolts.windows.core import Fired
 from bolts.windows.declaring import Fields
 from bolts.windows.holding import Held, Holding
 from bolts.windows.shapes import Shape
+from bolts.windows.shelf import Key
 from bolts.windows.windowing import Timing
 from topology.api.checks import streams_of
 from topology.api.components import Outputs, Values
@@ -19,7 +21,7 @@ from topology.api.context import Context
 from topology.api.errors import HALTS, EmitError, GraphError
 from topology.api.state_use import reads_state
 from topology.api.tuples import DEFAULT_STREAM, Stream, Tuple
-from topology.engine.codec import are_plain, pack, unpack
+from topology.engine.codec import SCALARS, snapshot
 
 _ROWS = (list, tuple, Tuple, Mapping)
 
@@ -74,10 +76,12 @@ class WindowedBolt(Holding):
 
     def prepare(self, context: Context) -> None:
         self._streams = streams_of(type(self).__name__, self.outputs)
+        self._unexecuted: deque[tuple[Key, Sequence[Any], list[Held]]] = deque()
+        """Each closed window's key, heading and tuples. An outage leaves them here."""
         super().prepare(context)
 
     def execute_window(self, window: TupleWindow) -> None:
-        """If it raises, its emits are withdrawn and the window becomes a dead letter."""
+        """If it raises, its emits are withdrawn. An outage is waited out, and else it is a dead letter."""
         rows = self.fn(window) if self.fn else None
         if isinstance(rows, Mapping) or not isinstance(rows, Iterable | None):
             raise _not_rows(rows)
@@ -106,12 +110,16 @@ class WindowedBolt(Holding):
         return self.outputs
 
     def _deliver(self, fired: Fired) -> None:
-        classes = [stream.tuple_class for stream in self._context.inputs]
         columns = self._heading_columns(fired)
-        for at, (key, contents) in enumerate(zip(fired.keys, self._contents(fired), strict=True)):
-            heading = [column[at] for column in columns]
-            own = _unshared(contents) if self.shape.merges else contents
-            window = TupleWindow(classes[held[1]](*held[2:]) for held in own)
+        headings = ([column[at] for column in columns] for at in range(len(fired.keys)))
+        self._unexecuted += zip(fired.keys, headings, self._contents(fired), strict=True)
+
+    def _fire(self, watermark: int) -> None:
+        super()._fire(watermark)
+        classes = [stream.tuple_class for stream in self._context.inputs]
+        while self._unexecuted:
+            key, heading, contents = self._unexecuted[0]
+            window = TupleWindow([classes[held[1]](*held[2:]) for held in _unshared(contents)])
             window.key = key[0] if len(key) == 1 else key or None
             window.start, window.end = heading[len(key) :] or (None, None)
             try:
@@ -120,6 +128,7 @@ class WindowedBolt(Holding):
                 raise
             except Exception as error:
                 self._reject_window(heading, contents, error)
+            self._unexecuted.popleft()
 
     def _execute(self, window: TupleWindow) -> None:
         self._emits = []
@@ -145,5 +154,5 @@ def _fits(values: Values, stream: Stream | None) -> bool:
 
 
 def _unshared(contents: list[Held]) -> list[Held]:
-    """The user's code may change a list or a dict that an overlapping window needs too."""
-    return contents if are_plain(list(chain.from_iterable(contents))) else unpack(pack(contents))
+    """The user's code may change a list or a dict that an overlapping window, or another try, needs too."""
+    return contents if SCALARS.issuperset(map(type, chain.from_iterable(contents))) else snapshot(contents)()

@@ -17,7 +17,7 @@ from topology.api.checks import streams_of
 from topology.api.columns import Errors
 from topology.api.components import Outputs, shared_fields
 from topology.api.context import Context
-from topology.api.errors import GraphError, suggest
+from topology.api.errors import OUTAGES, GraphError, suggest
 from topology.api.operator import Sources
 from topology.api.tuples import DEFAULT_STREAM, Column, Rows, Stream
 
@@ -89,12 +89,16 @@ class Windowing(Aggregating):
 
     def process(self, rows: Rows, lane: int) -> Errors:
         keys = [rows.column(name) for name in self.key_fields(rows.stream)]
+        time_before = self._timer.saved()
         times, errors, late = self._timer.stamp(rows, self._time_field(rows.stream), lane, keys, self._core)
-        errors = self._core.add(Arrivals(keys, times, self._values(rows, times)), errors | late)
+        try:
+            errors = self._core.add(Arrivals(keys, times, self._values(rows, times)), errors | late)
+        except OUTAGES:
+            self._timer = self._new_timer([time_before])  # Or these rows would have made themselves late.
+            raise
         if late and self.late:
             self.emit_columns(self._late_columns(rows, list(late)), self.late)
             errors = {row: error for row, error in errors.items() if row not in late}
-        self._fire(self._timer.watermark)
         self._note(self._timer.saved())
         return errors
 
@@ -106,23 +110,23 @@ class Windowing(Aggregating):
         self._fire(END if sources.ended else self._timer.watermark)
         return None if (due := self._core.due) is None else self._timer.seconds_until(due)
 
-    def _open(self, saved: list[Any]) -> None:
-        self._timer: Timer
+    def _new_timer(self, saved: list[Any]) -> Timer:
         if self.time is None:
-            self._timer = ProcessingTimer(self._context, saved)
-        else:
-            self._timer = EventTimer(self._context, saved, self._timing)
+            return ProcessingTimer(self._context, saved)
+        return EventTimer(self._context, saved, self._timing)
+
+    def _open(self, saved: list[Any]) -> None:
+        self._timer: Timer = self._new_timer(saved)
         shelf, since = Shelves(self.memory)["w"], self._timer.watermark
         self._core = self.shape.open(shelf, self._aggregates(), since=since, event_time=self.time is not None)
         self._note(self._timer.saved())
 
     def _fire(self, watermark: int) -> None:
-        due = self._core.due
+        # Not at every call, or the passing time alone would keep an idle task writing checkpoints.
+        if (due := self._core.due) is not None and due <= watermark:
+            self._note(self._timer.saved())
         if (fired := self._core.fire(watermark)).keys:
             self._deliver(fired)
-        # Not at every call, or the passing time alone would keep an idle task writing checkpoints.
-        if due is not None and due <= watermark:
-            self._note(self._timer.saved())
 
     def _heading(self) -> list[str]:
         """The fields that tell one window from another."""

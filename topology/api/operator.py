@@ -39,7 +39,9 @@ class Sources(NamedTuple):
 class Operator(Bolt):
     """The base of windows, joins and rules. Its memory and its emits are saved together.
 
-    An exception from one of its methods restarts the task from its last checkpoint.
+    An exception from one of its methods restarts the task from its last checkpoint, except for an outage:
+    `process` may raise one if the rows have left no trace, and gets them again. `advance` may raise one
+    midway, and is called again before anything more is processed or saved.
     """
 
     stateful = True

@@ -7,7 +7,7 @@ import numpy as np
 
 from topology.api.columns import Errors
 from topology.api.components import Contents
-from topology.api.errors import BadRecord
+from topology.api.errors import OUTAGES, BadRecord
 from topology.api.operator import Operator, Sources
 from topology.api.tuples import Column, Rows, Stream
 from topology.engine.executors.base import Executor, Outcome, Workbench
@@ -41,15 +41,20 @@ class OperatorExecutor(Executor):
         self.rejected.append(Failed(tup, 0, 0, error, identity))
 
     def turn(self, limit: int, flushing: bool) -> Outcome:
-        parcel, process = self._take(limit, self._process)
+        parcel, process = self._take(min(self._rows_to_redo or limit, limit), self._process)
         untouched = parcel.keep()
         try:
             self.calls.once(process, parcel.table.rows())
+        except OUTAGES as outage:
+            # Fewer next time, or a service that fails now and then would never let a large batch through.
+            self._rows_to_redo = (len(parcel) + 1) // 2
+            self._bench.inbox.put_back(untouched())
+            return Outcome(outage=outage)
         except BadRecord as refusal:
             if process == self._process:
                 raise
             self._errors = dict.fromkeys(range(len(parcel)), refusal)  # The quarantine's.
-        errors, self._errors = self._errors, {}
+        errors, self._errors, self._rows_to_redo = self._errors, {}, 0
         return self._conclude([untouched() if errors else parcel], self._bench.buffer.drain(), errors)
 
     def advance(self, sources: Sources) -> float | None:

@@ -14,6 +14,8 @@ from topology.engine.keeping.task import COMMITTING, KeepingTask
 from topology.engine.messages import End, Ending, Message, Outlook
 from topology.engine.table import Ints
 
+_ADVANCING = "advance"
+
 
 class OperatorTask(KeepingTask):
     component: Operator
@@ -39,12 +41,24 @@ class OperatorTask(KeepingTask):
         return min(due, max(self._advance_at, self._resumes_at()))
 
     def _work(self) -> None:
-        super()._work()
+        if not self._outages.has(_ADVANCING):
+            super()._work()
         if self._advance_at <= self._host.clock():
-            ended = self._is_exhausted and self._upstream.ending is Ending.EXHAUSTED
-            wait = self._executor.advance(Sources(self._upstream.quiet(self._held()), ended))
+            self._outages.attempt(_ADVANCING, self._advance)
             self._apply(self._executor.drain())
-            self._advance_at = inf if wait is None else self._host.clock() + wait if wait > 0 else -inf
+
+    def _advance(self) -> None:
+        self._advance_at = -inf
+        ended = self._is_exhausted and self._upstream.ending is Ending.EXHAUSTED
+        wait = self._executor.advance(Sources(self._upstream.quiet(self._held()), ended))
+        self._advance_at = inf if wait is None else self._host.clock() + wait if wait > 0 else -inf
+
+    def _resumes_at(self) -> float:
+        """An advance that was cut short needs no room: only the commit after it can make any."""
+        return self._outages.retry_at(_ADVANCING) if self._outages.has(_ADVANCING) else super()._resumes_at()
+
+    def _commit_at(self) -> float:
+        return inf if self._outages.has(_ADVANCING) else super()._commit_at()
 
     def _run(self, limit: int, flushing: bool) -> Outcome:
         self._advance_at = -inf

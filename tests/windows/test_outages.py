@@ -1,0 +1,148 @@
+"""A window's own code meets an outage: the flow waits, and nothing is lost, late or done twice."""
+
+from collections import Counter
+from random import Random
+
+import pytest
+
+from bolts import Aggregate, CountWindow, Hopping, Running, Session, Sliding, Tumbling, Window, WindowedBolt
+from spouts import IterableSpout
+from tests.support.components import Collect, chain
+from tests.windows.batch import AGGREGATES, expected, summary
+from tests.windows.test_in_the_engine import SECONDS, WindowRun
+from topology import Guarantee, TopologyFailed, Unavailable
+from topology.testing import Simulation
+
+ROWS = [["ab"[n % 2], n, n] for n in range(200)]
+
+
+class Service:
+    """Refuses while it is down, and every so many calls."""
+
+    def __init__(self, every=0):
+        self.is_down, self.calls, self.every = False, 0, every
+
+    def __deepcopy__(self, memo):
+        return self
+
+    def __call__(self, value):
+        self.calls += 1
+        if self.is_down or (self.every and self.calls % self.every == 0):
+            raise ConnectionError("refused")
+        return value
+
+
+class Total(Aggregate):
+    def __init__(self, adding=int, merging=int, reading=int):
+        super().__init__("v")
+        self.adding, self.merging, self.reading = adding, merging, reading
+
+    def start(self):
+        return 0
+
+    def add(self, state, value):
+        return state + self.adding(value)
+
+    def merge(self, earlier, later):
+        return self.merging(earlier + later)
+
+    def result(self, state):
+        return self.reading(state)
+
+
+def simulate(bolt, **config):
+    return Simulation(chain(IterableSpout(ROWS, ["k", "ts", "v"]), bolt, **config))
+
+
+def results(bolt):
+    with simulate(bolt) as sim:
+        assert sim.run().dead_letters == []
+        return sim.emitted("bolt0")
+
+
+@pytest.mark.parametrize(
+    ("guarantee", "is_killed"),
+    [(Guarantee.AT_LEAST_ONCE, False), (Guarantee.AT_LEAST_ONCE, True), (Guarantee.AT_MOST_ONCE, False)],
+)
+def test_the_flow_waits_for_a_windows_function(guarantee, is_killed):
+    service = Service()
+    service.is_down = True
+    bolt = WindowedBolt(Tumbling(10), lambda it: [[service(len(it))]], outputs=["n"], **SECONDS)
+    with simulate(bolt, guarantee=guarantee, max_attempts=1) as sim:
+        sim.advance(100)
+        assert "refused" in "".join(sim.status().problems) and service.calls < 100
+        service.is_down = False
+        if is_killed:
+            sim.kill_worker()
+        assert (sim.run().emitted("bolt0"), sim.dead_letters) == ([(10,)] * 20, [])
+
+
+def test_only_the_window_that_met_it_is_tried_again_though_the_others_fill_the_room_below():
+    service, executed = Service(every=7), Counter()
+
+    def execute(window):
+        executed[window[0].ts] += 1
+        yield from [[window[0].ts]] * 100
+        service(None)
+
+    bolt = WindowedBolt(Tumbling(1), execute, outputs=["n"], lateness=1000, **SECONDS)
+    with Simulation(chain(IterableSpout(ROWS, ["k", "ts", "v"]), bolt, Collect())) as sim:
+        assert sim.run().component("bolt1").seen == [n for n in range(200) for _ in range(100)]
+    assert executed.total() == 200 + service.calls // 7
+
+
+def test_a_window_is_tried_again_with_its_tuples_as_they_were():
+    service = Service(every=2)
+    bolt = WindowedBolt(Tumbling(1), lambda it: [[service(it[0].v.pop())]], outputs=["n"], **SECONDS)
+    with Simulation(chain(IterableSpout([[n, [n]] for n in range(5)], ["ts", "v"]), bolt)) as sim:
+        assert sim.run().emitted("bolt0") == [(n,) for n in range(5)]
+
+
+@pytest.mark.parametrize("step", ["adding", "reading"])
+@pytest.mark.parametrize(
+    "shape", [Tumbling(10), Hopping(10, 5), Sliding(5), Session(5), CountWindow(4, 2)], ids=repr
+)
+def test_an_aggregate_waits_too(shape, step):
+    def window(**steps):
+        return Window(shape, key="k", aggregates={"total": Total(**steps)}, **SECONDS)
+
+    service = Service()
+    service.is_down = True
+    with simulate(window(**{step: service})) as sim:
+        sim.advance(5)
+        assert service.calls > 1
+        service.is_down = False
+        assert (sorted(sim.run().emitted("bolt0")), sim.dead_letters) == (sorted(results(window())), [])
+
+
+@pytest.mark.parametrize("step", ["adding", "reading"])
+def test_a_service_that_fails_now_and_then_lets_every_row_through_once(step):
+    running = Running(key="k", aggregates={"total": Total(**{step: Service(every=5)})})
+    assert dict(results(running)) == {"a": sum(range(0, 200, 2)), "b": sum(range(1, 200, 2))}
+
+
+def test_rows_that_are_tried_again_are_not_late():
+    window = Window(Tumbling(2), aggregates={"total": Total(adding=Service(every=30))}, **SECONDS)
+    assert [row[-1] for row in results(window)] == [2 * n + 1 for n in range(0, 200, 2)]
+
+
+def test_an_outage_in_merge_stops_the_worker_and_says_why():
+    window = Window(Hopping(10, 5), aggregates={"total": Total(merging=Service(every=1))}, **SECONDS)
+    with pytest.raises(TopologyFailed, match="only add and result can wait out: refused"):
+        results(window)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_outages_among_kills_replays_and_rebalances(seed):
+    dice, shape = Random(seed), Hopping(10, 5)
+
+    def execute(window):
+        if dice.random() < 0.2:
+            raise Unavailable("down")
+        return [[window.key, window.start, window.end, *summary(list(map(tuple, window)))]]
+
+    outputs = ["k", "start", "end", *AGGREGATES]
+    run = WindowRun(
+        seed, WindowedBolt(shape, execute, outputs=outputs, key="k", lateness=6, **SECONDS)
+    ).play()
+    assert Counter(run.results) == expected(shape, run.rows)
