@@ -1,6 +1,8 @@
 """State under bolts and spouts as people write them, and not only as the docs do."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict, deque
+from dataclasses import dataclass
+from http import HTTPStatus
 
 import pytest
 
@@ -44,12 +46,55 @@ def test_and_undone(guarantee):
     assert result.bolt.state["counts"] is result.bolt.counts
 
 
-def test_a_value_that_cannot_even_be_copied_stops_the_run_by_its_key():
+@pytest.mark.parametrize(
+    ("make", "change"),
+    [
+        (lambda: defaultdict(list), lambda it, key: it[key].append(1)),
+        (lambda: defaultdict(Counter), lambda it, key: it[key].update(key)),
+        (Counter, Counter.update),
+        (set, set.add),
+        (lambda: deque(maxlen=3), deque.append),
+    ],
+)
+@pytest.mark.parametrize("is_attribute", [False, True])
+def test_the_usual_collections_are_changed_in_place_undone_and_restored(make, change, is_attribute):
     def execute(bolt, tup):
-        bolt.state["counts"] = defaultdict(lambda: 0)
-        bolt.state["counts"][tup.n] += 1
+        value = bolt.state.setdefault("it", make())
+        bolt.alias = value if is_attribute else None
+        change(value, tup.key)
+        if tup.key == "!":
+            raise BadRecord("undone")
 
-    with pytest.raises(TopologyFailed, match="key 'counts' has a value of type defaultdict"):
+    model = make()
+    for key in "abacd":
+        change(model, key)
+
+    with Simulation(keyed(Log("ab!a"), Does(execute, stateful=True))).run() as sim:
+        sim.kill_worker()
+        sim.component("log").feed(*"c!d")
+        (state,) = states(sim.run())
+        assert (state["it"], type(state["it"])) == (model, type(model))
+
+
+@dataclass
+class Reading:
+    n: int
+
+
+@pytest.mark.parametrize(
+    ("make", "remedy"),
+    [
+        (lambda: defaultdict(lambda: 0), r"defaultdict .* as in defaultdict\(int\)"),
+        (lambda: Reading(1), "Reading. Convert it with dataclasses.asdict"),
+        (lambda: HTTPStatus.OK, "HTTPStatus. Use its .name"),
+    ],
+)
+def test_any_other_value_stops_the_run_by_its_key_with_a_remedy(make, remedy):
+    def execute(bolt, tup):
+        bolt.state["it"] = make()
+        assert bolt.state["it"] is not None
+
+    with pytest.raises(TopologyFailed, match=f"key 'it' has a value of type {remedy}"):
         run_bolt(Does(execute, stateful=True), [{"n": 1}])
 
 

@@ -1,10 +1,12 @@
 """Values as bytes, with their types kept. Nothing here can run code that the bytes choose."""
 
 import pickle
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable
+from dataclasses import is_dataclass
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from enum import Enum
 from functools import partial
 from operator import length_hint
 from typing import Any
@@ -35,6 +37,21 @@ def _moment(kind: type[datetime | time], text: str, fold: int, zone: str | None)
     return moment.replace(fold=fold, tzinfo=ZoneInfo(zone) if zone else moment.tzinfo)
 
 
+_FACTORIES: dict[str, Callable[[], Any] | None] = {"": None} | {
+    kind.__name__: kind for kind in (int, float, str, bool, Decimal, list, tuple, set, dict, deque, Counter)
+}
+
+
+def _defaultdict_parts(mapping: defaultdict[Any, Any]) -> list[Any]:
+    for name, factory in _FACTORIES.items():
+        if mapping.default_factory is factory:
+            return [name, dict(mapping)]
+    raise Unsendable(
+        "a value of type defaultdict whose default is made by a function. "
+        "Give it a built-in type, as in defaultdict(int) or defaultdict(Counter), or use a dict."
+    )
+
+
 # A type's place in this table is its code in stored dead letters and state, so only append.
 _EXTENSIONS: list[tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = [
     (tuple, list, tuple),
@@ -49,6 +66,7 @@ _EXTENSIONS: list[tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = [
     (frozenset, list, frozenset),
     (deque, lambda items: [list(items), items.maxlen], lambda parts: deque(*parts)),
     (Counter, dict, Counter),
+    (defaultdict, _defaultdict_parts, lambda parts: defaultdict(_FACTORIES[parts[0]], parts[1])),
 ]
 _CODES = {kind: code for code, (kind, _, _) in enumerate(_EXTENSIONS)}
 
@@ -107,6 +125,10 @@ def _restore(code: int, packed: bytes) -> Any:
 def _remedy(value: Any) -> str:
     if hasattr(value, "tolist"):
         return "Convert it with .tolist()."
+    if is_dataclass(value):
+        return "Convert it with dataclasses.asdict(...), and back with TheClass(**fields)."
+    if isinstance(value, Enum):
+        return "Use its .name or .value."
     for base in (dict, list, tuple, set, str, int, float):
         if isinstance(value, base):
             return f"Convert it with {base.__name__}(...)."
