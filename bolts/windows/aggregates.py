@@ -91,8 +91,9 @@ class Aggregate:
 
     def result_column(self, states: list[Any]) -> tuple[list[Any], Errors]:
         """Each state's result. Other windows may still need the states, so a user's `result` gets copies."""
-        is_users = type(self).fold is Aggregate.fold
-        return apply_each(self.result, list(map(_copy, states)) if is_users else states)
+        if type(self).fold is Aggregate.fold:
+            states = list(map(_copy, states))
+        return (states, {}) if type(self).result is Aggregate.result else apply_each(self.result, states)
 
     def _after(self, state: Any, values: list[Any]) -> Any:
         return _copy(self._through(self.add, _copy(state), values))

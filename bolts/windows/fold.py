@@ -67,12 +67,12 @@ class Fold:
         for aggregate, column in zip(self._aggregates, arrivals.values, strict=True):
             errors = aggregate.check(column) | errors
         while len(errors) < len(arrivals):
-            rows = np.delete(np.arange(len(arrivals)), list(errors))
+            rows = np.delete(np.arange(len(arrivals)), list(errors)).tolist() if errors else None
             try:
-                add(arrivals.take(rows.tolist()) if errors else arrivals)
+                add(arrivals.take(rows) if rows else arrivals)
                 break
             except Refused as refused:
-                errors |= {int(rows[row]): error for row, error in refused.errors.items()}
+                errors |= {rows[row] if rows else row: error for row, error in refused.errors.items()}
         return errors
 
     def add(self, groups: Groups, values: Sequence[Any], before: Sequence[States] = ()) -> list[States]:

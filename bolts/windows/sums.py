@@ -55,7 +55,10 @@ class _Sums(OfField):
         return list(map(_plus, states, added))
 
     def combine(self, states: Sequence[State]) -> State:
-        return reduce(_plus, states)
+        counts, kinds, denominators, totals, squares = zip(*states, strict=True)
+        if denominators.count(denominators[0]) < len(states):
+            return reduce(_plus, states)
+        return [sum(counts), max(kinds), denominators[0], sum(totals), sum(squares)]
 
     def _are_usual(self, column: Column) -> bool:
         try:

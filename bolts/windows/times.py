@@ -26,7 +26,7 @@ _MAX_SECONDS_AHEAD = 86400
 
 
 def as_datetime(microseconds: int) -> datetime:
-    return _EPOCH + timedelta(microseconds=microseconds)
+    return _EPOCH + _MICROSECOND * microseconds
 
 
 def read_times(column: Column, unit: str | None, now: float) -> tuple[Integers, Errors]:

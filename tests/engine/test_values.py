@@ -1,7 +1,7 @@
 """A value arrives as it was emitted, within a worker and between two, or its emit is refused."""
 
 from collections import OrderedDict
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from uuid import UUID
 from zoneinfo import ZoneInfo
@@ -23,6 +23,9 @@ VALUES = [
     "lone \ud800 surrogate",
     datetime(2027, 1, 2, 3, 4, 5, 6),
     datetime(2027, 10, 31, 2, 30, fold=1, tzinfo=ZoneInfo("Europe/Berlin")),
+    datetime(2027, 1, 2, 3, 4, 5, 6, UTC),
+    datetime(2027, 1, 2, 3, 4, 5, 6, ZoneInfo("UTC")),
+    datetime(2027, 1, 2, 3, 4, 5, 6, fold=1),
     date(2027, 1, 2),
     time(1, 2),
     timedelta(-1, 2, 3),

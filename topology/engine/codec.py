@@ -4,10 +4,10 @@ import pickle
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable
 from dataclasses import is_dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
-from functools import partial
+from functools import lru_cache, partial
 from operator import length_hint
 from typing import Any
 from uuid import UUID
@@ -69,6 +69,8 @@ _EXTENSIONS: list[tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = [
     (defaultdict, _defaultdict_parts, lambda parts: defaultdict(_FACTORIES[parts[0]], parts[1])),
 ]
 _CODES = {kind: code for code, (kind, _, _) in enumerate(_EXTENSIONS)}
+_ISO_DATETIME = 127
+"""The code of a datetime that its ISO text says all about. Columns of them are common, so it is quick."""
 
 
 def pack(value: Any) -> bytes:
@@ -112,13 +114,22 @@ def copy_as_sent(values: list[Any]) -> list[Any]:
 
 
 def _extend(value: Any) -> Any:
+    if type(value) is datetime and not value.fold and (value.tzinfo is UTC or value.tzinfo is None):
+        return _iso_datetime(value)
     code = _CODES.get(type(value))
     if code is None:
         raise Unsendable(f"a value of type {type(value).__name__}. {_remedy(value)}")
     return msgpack.ExtType(code, pack(_EXTENSIONS[code][1](value)))
 
 
+@lru_cache(256)  # The windows of all keys have the same bounds.
+def _iso_datetime(moment: datetime) -> Any:
+    return msgpack.ExtType._make((_ISO_DATETIME, moment.isoformat().encode()))
+
+
 def _restore(code: int, packed: bytes) -> Any:
+    if code == _ISO_DATETIME:
+        return datetime.fromisoformat(packed.decode())
     return _EXTENSIONS[code][2](unpack(packed))
 
 

@@ -73,7 +73,7 @@ def ordinals(values: NDArray[np.int64]) -> NDArray[np.int64]:
         counts[order] = ordinals(values[order])
         return counts
     places = np.arange(len(values))
-    return places - np.maximum.accumulate(np.where(np.r_[True, rises], places, 0))
+    return places - np.maximum.accumulate(places * np.concatenate(([True], rises)))
 
 
 def joined(parts: Sequence[Any]) -> Identities | None:
@@ -92,14 +92,14 @@ def spans_of(identities: Identities) -> dict[int, tuple[int, int]]:
     """The lowest and the highest number in each lane."""
     lanes, numbers, _ = identities
     # A source gives long runs of one lane, so each run is reduced first.
-    starts = np.r_[0, np.flatnonzero(lanes[1:] != lanes[:-1]) + 1]
+    if not len(changes := (lanes[1:] != lanes[:-1]).nonzero()[0]):
+        return {int(lanes[0]): (int(numbers.min()), int(numbers.max()))}
+    starts = np.concatenate(([0], changes + 1))
     runs, lows, highs = (
         lanes[starts],
         np.minimum.reduceat(numbers, starts),
         np.maximum.reduceat(numbers, starts),
     )
-    if len(starts) == 1:
-        return {int(runs[0]): (int(lows[0]), int(highs[0]))}
     order = runs.argsort()
     distinct, firsts = np.unique(runs[order], return_index=True)
     lows, highs = np.minimum.reduceat(lows[order], firsts), np.maximum.reduceat(highs[order], firsts)

@@ -24,7 +24,7 @@ class Aliases:
         """Looks for new ones under the keys that a turn used. Returns the keys of those that it changed."""
         get, before = self._entries.get, self._before
         held = {id(it) for it in self._attributes.values() if isinstance(it, _CHANGEABLE)}
-        keys = {*before, *used} if not held.isdisjoint(map(id, map(get, used))) else before
+        keys = {*before, *used} if held and not held.isdisjoint(map(id, map(get, used))) else before
         self._before = {key: (get(key), snapshot(key, get(key))) for key in keys if id(get(key)) in held}
         return [
             key for key, (_, was) in before.items() if key not in self._before or self._before[key][1] != was

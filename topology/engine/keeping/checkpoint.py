@@ -46,6 +46,7 @@ class Checkpoint:
         self.outputs = Outputs(host, task, origin, record, self.summary)
         self.outputs.resend(of_kind(pages, Kind.EMITTED))
         self.letters: list[DeadLetter] = []
+        self.unacked = 0
         self._acks: list[tuple[Ints, Edges]] = []
         self._unwritten: Changes | None = None
         self._saved_note = self.memory.note
@@ -63,6 +64,7 @@ class Checkpoint:
     def ack_after(self, roots: Ints, edges: Edges) -> None:
         if len(roots):
             self._acks.append((roots, edges))
+            self.unacked += len(roots)
 
     def commit(self) -> None:
         """After `Unavailable`, nothing may change until a further call has returned."""
@@ -79,7 +81,7 @@ class Checkpoint:
         if self._acks:
             roots, edges = zip(*self._acks, strict=True)
             self._outbox.settle(np.concatenate(roots), np.concatenate(edges))
-            self._acks = []
+            self._acks, self.unacked = [], 0
         self.outputs.send()
 
     def _changes(self) -> Changes:

@@ -117,7 +117,12 @@ class TaskMemory:
 
 def _listed(keys: list[Any]) -> list[Any]:
     """A list packs ten times faster than a tuple, and is never a key itself."""
-    return [list(key) if type(key) is tuple else key for key in keys]
+    kinds = set(map(type, keys))
+    if tuple not in kinds:
+        return keys
+    return (
+        list(map(list, keys)) if len(kinds) == 1 else [list(it) if type(it) is tuple else it for it in keys]
+    )
 
 
 def _unlisted(keys: list[Any]) -> list[Any]:

@@ -20,13 +20,16 @@ from topology.engine.keeping.strays import note_strays
 from topology.engine.messages import Ending
 from topology.engine.screen import Screen
 from topology.engine.table import Ints, Parcel, ints
+from topology.engine.task import TURN_ROWS
 from topology.engine.upstream import Upstream
 
 _BUSY_SECONDS = 0.05
-"""Between commits, while tuples are queued."""
+"""The least between commits under load."""
 _LAZY_SECONDS = 0.2
-"""Between commits that nothing waits for."""
+"""Between commits that nothing waits for, and the most between others."""
 _REST_PER_COMMIT = 4
+# A key that changes many times between two commits is saved once, so under load fewer are far cheaper.
+_BUSY_REST_PER_COMMIT = 15
 COMMITTING = "checkpoint"
 
 
@@ -144,8 +147,14 @@ class KeepingTask(BoltTask):
             checkpoint.is_awaited and (self._flush_wanted or self._is_blocked_by_emits())
         ):
             return -inf
-        rest = _LAZY_SECONDS if not checkpoint.is_awaited else _BUSY_SECONDS if self._queued() else 0.0
-        return self._committed_at + max(rest, min(self._commit_seconds * _REST_PER_COMMIT, _LAZY_SECONDS))
+        return self._committed_at + (
+            min(self._rest(), _LAZY_SECONDS) if checkpoint.is_awaited else _LAZY_SECONDS
+        )
+
+    def _rest(self) -> float:
+        if self._queued() or self._checkpoint.unacked >= TURN_ROWS:
+            return max(self._commit_seconds * _BUSY_REST_PER_COMMIT, _BUSY_SECONDS)
+        return self._commit_seconds * _REST_PER_COMMIT
 
     def _commit(self) -> bool:
         began = self._host.clock()
