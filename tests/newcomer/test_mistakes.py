@@ -73,10 +73,11 @@ def test_forgotten_outputs():
             r"never be called. Write def prepare\(self, context\)",
         ),
         ("prepare", lambda self, conf, context: None, r"one argument. Write def prepare\(self, context\)"),
-        ("process_tick", lambda self, tup: None, "Set tick_seconds, and name it tick"),
+        ("process_tick", lambda self, tup: None, "as in tick_seconds = 1"),
+        ("tick", lambda self: None, "as in tick_seconds = 1"),
     ],
 )
-def test_a_hook_as_storm_or_streamparse_has_it(hook, method, remedy):
+def test_a_hook_that_could_not_be_called_is_refused(hook, method, remedy):
     with pytest.raises(GraphError, match=remedy):
         TopologyBuilder("job").set_bolt("ported", type("Ported", (Sink,), {hook: method})())
 

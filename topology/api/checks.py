@@ -129,8 +129,9 @@ def _require_our_hooks(name: str, component: Component, base: type, start: str) 
         raise GraphError(f"{what}: initialize would never be called. Write def {start}(self, context).")
     if _needs_arguments(getattr(component, start)) > 1:
         raise GraphError(f"{what}: {start} gets one argument. Write def {start}(self, context).")
-    if hasattr(component, "process_tick") and component.tick_seconds is None:
-        raise GraphError(f"{what}: process_tick would never be called. Set tick_seconds, and name it tick.")
+    has_tick = overrides(component, Component, "tick") or hasattr(component, "process_tick")
+    if has_tick and component.tick_seconds is None:
+        raise GraphError(f"{what}: its tick would never be called. Say how often, as in tick_seconds = 1.")
 
 
 def _needs_arguments(method: object) -> int:
