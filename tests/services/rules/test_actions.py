@@ -148,7 +148,7 @@ def test_mistakes_are_refused_at_once(made, words):
 
 def test_results_arrive_whole_singly_or_gathered(site):
     stream = site.stream()
-    site.rule(
+    sums = site.rule(
         f"SELECT dev, sum(n) AS n FROM {stream} GROUP BY dev, CountWindow(2) ORDER BY dev",
         site.rest("/whole", sendSingle=False),
         site.rest("/dev/{{.dev}}", headers={"X-Dev": "{{.dev}}"}, dataTemplate='{"sum": {{.n}}}'),
@@ -177,3 +177,8 @@ def test_results_arrive_whole_singly_or_gathered(site):
         [],
         [{"last": 1}],
     )
+
+    # A part batch is sent when its rule stops.
+    site.await_status(sums, lambda it: it["sink_rest_2_0_buffer_length"] == 1)
+    site.ok("POST", f"/rules/{sums}/stop")
+    assert site.await_posted("/gathered", 4)[-1] == {"n": 3}

@@ -164,7 +164,7 @@ def test_a_file_with_a_mistake_changes_nothing(site, tmp_path):
     assert site.ok("GET", "/streams").json() == []
 
 
-def test_a_stream_changes_under_its_rules(site, tmp_path):
+def test_a_stream_changes_under_its_rules(site):
     stream = site.stream("a BIGINT")
     id = site.rule(f"SELECT * FROM {stream} WHERE a > 0", site.rest("/out"), *LOG)
     pid = site.topology(stream)["workers"][0]["pid"]
@@ -186,6 +186,11 @@ def test_a_stream_changes_under_its_rules(site, tmp_path):
     # It takes none of the pool's one slot, and only its definitions control it.
     assert "follows their definitions" in refusal("kill", f"stream-{stream}")
     assert "0 of 1 slot in use" in cli("list").stdout
+
+
+@pytest.mark.soak
+def test_a_topology_runs_in_the_one_slot_beside_a_stream(site, tmp_path):
+    site.rule(f"SELECT * FROM {site.stream()}", *LOG)
     source = """
         from spouts import IterableSpout
         from topology import TopologyBuilder

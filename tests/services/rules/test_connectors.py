@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.sinks.databases import PostgresSchema, SqliteFile, VerticaSchema
 from tests.support.vertica import VerticaStandIn
 from tests.support.waiting import wait_until
@@ -26,12 +28,18 @@ def test_kafka_to_kafka_resumes_after_a_stop(site, kafka):
     ]
 
 
-def test_rabbitmq_to_three_databases(site, rabbit, postgres, tmp_path):
-    queue, text = rabbit.create_queue(), "it's'); DROP TABLE t; --"
-    rabbit.publish(
-        queue, [json.dumps(it) for it in [{"n": 1, "note": text}, {"n": "two"}, {"n": 3, "more": 0}]]
-    )
+@pytest.mark.soak
+def test_rabbitmq_to_the_web(site, rabbit):
+    queue = rabbit.create_queue()
+    rabbit.publish(queue, ['{"n": 1}', '{"n": 2}'])
     stream = site.stream(TYPE="amqp", DATASOURCE=queue, EXTRA=json.dumps({"server": rabbit.url()}))
+    site.rule(f"SELECT n FROM {stream}", site.rest("/all"))
+    assert site.await_posted("/all", 2) == [{"n": 1}, {"n": 2}]
+    rabbit.await_empty(queue)
+
+
+def test_to_three_databases(site, postgres, tmp_path):
+    stream, text = site.stream(), "it's'); DROP TABLE t; --"
     with (
         VerticaStandIn() as stand_in,
         VerticaSchema(stand_in.url) as vertica,
@@ -49,6 +57,7 @@ def test_rabbitmq_to_three_databases(site, rabbit, postgres, tmp_path):
             for it in databases
         ]
         id = site.rule(f"SELECT * FROM {stream}", *actions)
+        site.send(stream, {"n": 1, "note": text}, {"n": "two"}, {"n": 3, "more": 0})
         site.await_status(
             id, lambda it: all(it[f"sink_sql_{at}_0_records_out_total"] == 2 for at in range(3))
         )
@@ -56,10 +65,10 @@ def test_rabbitmq_to_three_databases(site, rabbit, postgres, tmp_path):
             assert sorted(map(tuple, database.rows())) == [(1, text), (3, None)]
         wait_until(lambda: len(site.letters(stream)) == 3)
         assert [it["values"]["rows"] for it in site.letters(stream)] == [[{"n": "two"}]] * 3
-        rabbit.await_empty(queue)
         site.clear()
 
 
+@pytest.mark.soak
 def test_a_topic_loses_nothing_to_the_stop_of_its_only_rule(site, kafka):
     topic, count = kafka.create_topic(), 20_000
     kafka.produce(topic, [b'{"n": %d}' % n for n in range(count)])

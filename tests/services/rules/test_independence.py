@@ -7,6 +7,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
+import pytest
 
 from tests.services.rules.site import new_site
 from tests.support.mosquitto import Mosquitto
@@ -104,7 +105,7 @@ def test_far_sides_that_are_down_slow_or_wrong_hold_up_no_one_and_lose_nothing(s
     assert numbers(site.posted("/well")) == everything
 
 
-def test_what_a_deleted_rule_had_not_sent_can_be_replayed_into_its_successor(site):
+def test_what_a_deleted_rule_or_stream_had_not_sent_can_be_replayed_into_its_successor(site):
     stream = site.stream()
     site.web.answer = lambda request: 404 if request.path == "/wrong" else 204
     id = site.rule(sql := f"SELECT n FROM {stream}", site.rest("/wrong"))
@@ -115,14 +116,25 @@ def test_what_a_deleted_rule_had_not_sent_can_be_replayed_into_its_successor(sit
     wait_until(lambda: len(site.letters(stream)) == 2)
     site.ok("POST", f"/api/topologies/stream-{stream}/dead-letters/replay")
     assert numbers(site.await_posted("/right", 2)) == [1, 2]
+    wait_until(lambda: not site.letters(stream))
 
-    # Nor does a stream of the same name inherit anything.
-    site.clear()
-    site.send(stream, {"n": 3})
-    site.ok("POST", "/streams", {"sql": f'CREATE STREAM {stream} () WITH (DATASOURCE="{stream}")'})
-    site.rule(sql, site.rest("/new"))
-    site.send(stream, {"n": 4})
-    assert numbers(site.await_posted("/new", 1)) == [4]
+    site.web.answer = lambda request: 503
+    site.send(stream, {"n": 3}, {"n": 4})
+    site.await_status(
+        id, lambda it: it["sink_rest_0_0_records_out_total"] == it["sink_rest_0_0_buffer_length"] == 2
+    )
+    site.ok("DELETE", f"/streams/{stream}?force=true")
+    assert [it["values"]["rows"] for it in site.letters(stream)] == [[{"n": 3}], [{"n": 4}]]
+
+    # A new stream of that name inherits the dead letters, and no message from in between.
+    site.web.answer = lambda request: 204
+    site.send(stream, {"n": 5})
+    site.ok("PUT", f"/streams/{stream}", {"sql": f'CREATE STREAM {stream} () WITH (DATASOURCE="{stream}")'})
+    site.ok("POST", f"/rules/{id}/start")
+    site.send(stream, {"n": 6})
+    assert numbers(site.await_posted("/right", 3)) == [1, 2, 6]
+    site.ok("POST", f"/api/topologies/stream-{stream}/dead-letters/replay")
+    assert numbers(site.await_posted("/right", 5)) == [1, 2, 6, 3, 4]
 
 
 def test_a_worker_kill_and_a_pool_restart_keep_lag_averages_and_backlogs(topology_home):
@@ -164,6 +176,7 @@ def test_a_worker_kill_and_a_pool_restart_keep_lag_averages_and_backlogs(topolog
         assert (site.status(stopped)["status"], site.posted("/stopped")) == ("stopped", [])
 
 
+@pytest.mark.soak
 def test_300_rules_share_one_small_worker(site):
     stream = site.stream("n BIGINT")
     actions = [site.mqtt(f"many/{n}") if n % 2 else site.rest(f"/many/{n}") for n in range(300)]
@@ -186,28 +199,3 @@ def test_300_rules_share_one_small_worker(site):
         len([it for it in process.net_connections() if it.raddr and it.raddr.port == site.broker.port]) == 2
     )
     site.ok("DELETE", f"/streams/{stream}?force=true")
-
-
-def test_a_part_batch_is_sent_when_its_rule_stops(site):
-    stream = site.stream()
-    id = site.rule(f"SELECT n FROM {stream}", site.rest("/part", sendSingle=False, batchSize=9))
-    site.send(stream, {"n": 1}, {"n": 2})
-    site.await_status(id, lambda it: it["sink_rest_0_0_buffer_length"] == 2)
-    site.ok("POST", f"/rules/{id}/stop")
-    assert numbers(site.await_posted("/part", 2)) == [1, 2]
-
-
-def test_what_a_dropped_stream_had_not_sent_becomes_dead_letters(site):
-    stream = site.stream()
-    site.web.answer = lambda request: 503
-    id = site.rule(f"SELECT n FROM {stream}", site.rest("/down"))
-    site.send(stream, {"n": 1}, {"n": 2})
-    site.await_status(id, lambda it: it["sink_rest_0_0_buffer_length"] == 2)
-    site.ok("DELETE", f"/streams/{stream}?force=true")
-    assert [it["values"]["rows"] for it in site.letters(stream)] == [[{"n": 1}], [{"n": 2}]]
-
-    site.web.answer = lambda request: 204
-    site.ok("PUT", f"/streams/{stream}", {"sql": f'CREATE STREAM {stream} () WITH (DATASOURCE="{stream}")'})
-    site.ok("POST", f"/rules/{id}/start")
-    site.ok("POST", f"/api/topologies/stream-{stream}/dead-letters/replay")
-    assert numbers(site.await_posted("/down", 2)) == [1, 2]
