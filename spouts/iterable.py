@@ -18,6 +18,7 @@ from topology.api.checks import streams_of
 from topology.api.components import Contents
 from topology.api.errors import BadSetting, GraphError
 from topology.api.tuples import Column
+from topology.engine.codec import are_plain
 
 Source = Iterable[Any] | Callable[[], Iterable[Any]]
 
@@ -94,7 +95,9 @@ class IterableSpout(NumberedSpout):
             if not rows:
                 yield
                 continue
-            columns = columns_of(rows, self._fields, first)
+            # Bare values, the commonest rows, need only this one look.
+            is_plain = len(self._fields) == 1 and are_plain(rows := list(rows))
+            columns: list[Column] = [rows] if is_plain else columns_of(rows, self._fields, first)
             # Rows that begin otherwise, such as live readings, are a new source with no bookmarks.
             share = share or self._share(f"rows that begin with {_checksum(columns, 0):08x}", tasks)
             _require_unchanged(share, columns, first)
@@ -103,7 +106,7 @@ class IterableSpout(NumberedSpout):
             share.saw(Witness(first - 1, _checksum(columns, -1)))
             if not (owed := share.owed(numbers)).all():
                 numbers, columns = numbers[owed], [list(compress(each, owed.tobytes())) for each in columns]
-            yield from self._deal(share, numbers, columns, Contents.ANY)
+            yield from self._deal(share, numbers, columns, Contents.SCALARS if is_plain else Contents.ANY)
         if share and share.witnesses and share.witnesses[-1].extent >= first:
             raise BadSetting(f"it has fewer rows than the stopped run that it resumes. {START_AFRESH}")
 

@@ -13,6 +13,7 @@ from bolts.parse.json_records import RecordReader
 from bolts.parse.parser import Parser
 from bolts.parse.schema import read_schema
 from topology.api.columns import Transformed
+from topology.api.context import Context
 from topology.api.errors import BadRecord
 from topology.api.tuples import Rows
 
@@ -25,8 +26,13 @@ class ParseJson(Parser):
     The input fields in `keep` follow them. A message that does not fit becomes a dead letter.
     """
 
+    _name = ""
+
     def __init__(self, schema: Mapping[str, Any] | None = None, keep: Sequence[str] = ()) -> None:
         super().__init__(None if schema is None else read_schema(schema), keep)
+
+    def prepare(self, context: Context) -> None:
+        self._name = context.component
 
     def parse(self, rows: Rows) -> Transformed:
         payloads, refused = screen(rows.column("value"))
@@ -37,7 +43,7 @@ class ParseJson(Parser):
     @cached_property
     def _reader(self) -> RecordReader | None:
         """Made on first use, since a decoder cannot be copied to each task."""
-        return RecordReader(self._schema) if self._schema else None
+        return RecordReader(self._schema, self._name) if self._schema else None
 
 
 def _read_whole(payloads: Sequence[bytes]) -> Transformed:

@@ -7,6 +7,7 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import filterfalse
 from typing import Any
 
 import msgspec
@@ -20,10 +21,9 @@ from topology.api.errors import BadRecord
 
 MAX_DEPTH = 200
 
-_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _KEY = re.compile(rb'"([^"]{1,200})"\s*:')
 _NOT_FINITE = re.compile(rb"-?(nan|inf(inity)?)\b", re.IGNORECASE)
-_IS_OPENER = bytes(byte in b"[{" for byte in range(256))
+_NO_MARKS = bytes(byte for byte in range(256) if byte not in b'[]{}"')
 _DEPTH_STEPS = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
 _OBJECTS = Decoder(dict[str, msgspec.Raw])
 
@@ -31,21 +31,18 @@ _OBJECTS = Decoder(dict[str, msgspec.Raw])
 def screen(payloads: Sequence[Any]) -> tuple[Sequence[bytes], Errors]:
     """Payloads that are safe to decode: UTF-8 bytes, nested within the limit. The others are left blank."""
     with suppress(TypeError, UnicodeDecodeError):
-        joined = b"\n".join(payloads)
-        if not joined.isascii():
-            joined.decode()
+        for payload in filterfalse(bytes.isascii, payloads):
+            payload.decode()
         # Each level of nesting takes two brackets.
-        if (
-            max(map(len, payloads), default=0) <= 2 * MAX_DEPTH
-            or _most_openers(payloads, joined) <= MAX_DEPTH
-        ):
+        if max(map(len, payloads), default=0) <= 2 * MAX_DEPTH or _most_openers(payloads) <= MAX_DEPTH:
             return payloads, {}
     return apply_each(_screened, payloads, b"")
 
 
-def _most_openers(payloads: Sequence[bytes], joined: bytes) -> int:
-    openers = np.frombuffer(joined.translate(_IS_OPENER), bool).nonzero()[0]
-    ends = np.cumsum(np.fromiter(map(len, payloads), np.intp, len(payloads)) + 1)
+def _most_openers(payloads: Sequence[bytes]) -> int:
+    # "[" and "{" differ in this one bit.
+    openers = (np.frombuffer(b"".join(payloads), np.uint8) | 0x20 == ord("{")).nonzero()[0]
+    ends = np.cumsum(np.fromiter(map(len, payloads), np.intp, len(payloads)))
     return int(np.diff(openers.searchsorted(ends), prepend=0).max())
 
 
@@ -55,11 +52,18 @@ def _screened(payload: object) -> bytes:
         data.decode()
     except UnicodeDecodeError as error:
         raise BadRecord(f"the message is not UTF-8 {_place(data, error.start)}.") from None
-    if data.count(b"[") + data.count(b"{") > MAX_DEPTH:
-        steps = _DEPTH_STEPS[np.frombuffer(_STRING.sub(b"", data), np.uint8)]
-        if steps[steps != 0].cumsum().max(initial=0) > MAX_DEPTH:
-            raise BadRecord(f"the message is nested more than {MAX_DEPTH} levels deep.")
+    if len(data) > MAX_DEPTH and _is_too_deep(data):
+        raise BadRecord(f"the message is nested more than {MAX_DEPTH} levels deep.")
     return data
+
+
+def _is_too_deep(data: bytes) -> bool:
+    unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in data else data
+    marks = unescaped.translate(None, _NO_MARKS).replace(b'""', b"")
+    brackets = b"".join(marks.split(b'"')[::2])
+    return len(brackets) > MAX_DEPTH and bool(
+        _DEPTH_STEPS[np.frombuffer(brackets, np.uint8)].cumsum().max() > MAX_DEPTH
+    )
 
 
 def decode(decoder: Decoder[Any], payloads: Sequence[bytes]) -> tuple[list[Any], Any, Errors]:

@@ -1,7 +1,6 @@
 """Reads payloads into a schema's columns: the regular ones by a fast decoder, the rest by a thorough one."""
 
 from collections.abc import Mapping, Sequence
-from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -17,6 +16,7 @@ from bolts.parse.parser import merge
 from bolts.parse.schema import Kind
 from topology.api.columns import Errors, Transformed, apply_each
 from topology.api.errors import BadRecord
+from topology.api.tuples import DEFAULT_STREAM, Stream, TupleColumns
 
 _RECORDS = Decoder(JsonObject | list[JsonObject])
 # A failed decode costs several good ones, so the first few payloads decide whether to try.
@@ -24,9 +24,9 @@ _SAMPLE = 8
 
 
 class RecordReader:
-    def __init__(self, schema: Mapping[str, Kind]) -> None:
+    def __init__(self, schema: Mapping[str, Kind], component: str) -> None:
         self._schema = schema
-        self._slots = {f"field{at}": name for at, name in enumerate(schema)}
+        self._stream = Stream(component, DEFAULT_STREAM, tuple(schema))
         self._types = [native_type(kind) for kind in schema.values()]
         self._decoder = self._regular_decoder()
 
@@ -37,29 +37,37 @@ class RecordReader:
         if not failures:
             return self._read_regular(records)
         irregular = list(failures)
+        regular = [record for record in records if record is not None]
         return merge(
-            (self._read_regular(list(filter(None, records))), np.delete(np.arange(len(records)), irregular)),
+            (self._read_regular(regular), np.delete(np.arange(len(records)), irregular)),
             (self._read_irregular([payloads[at] for at in irregular]), np.array(irregular)),
         )
 
     def _regular_decoder(self) -> Decoder[Any] | None:
-        """For one object with every key spelled as declared. An absent key may be there in another case."""
-        fields = list(zip(self._slots, self._types, strict=True))
+        """For one object with every key spelled as declared. An absent key may be there in another case.
+
+        It makes the very tuples that the next bolt gets.
+        """
+        base = self._stream.tuple_class
+        *slots, ticket = base.__struct_fields__
+        fields = [*zip(slots, self._types, strict=True), (ticket, None, None)]
+        keys = dict(zip(slots, self._schema, strict=True))
         try:
-            record = msgspec.defstruct("Record", fields, rename=self._slots, gc=False)
+            record = msgspec.defstruct(base.__name__, fields, bases=(base,), rename=keys)
         except ValueError:  # msgspec takes no key with a quote, a backslash or a control character.
             return None
         return Decoder(record, strict=False)
 
-    def _read_regular(self, records: Sequence[Any]) -> Transformed:
-        columns = []
+    def _read_regular(self, records: list[Any]) -> Transformed:
+        made = TupleColumns(self._stream, records)
+        if Raw not in self._types or not records:
+            return Transformed(made)
+        columns = list(made)
         errors: Errors = {}
-        for (slot, name), native in zip(self._slots.items(), self._types, strict=True):
-            column = list(map(attrgetter(slot), records))
-            if native is Raw and column:
-                column, faults = read_column(self._schema[name], column)
+        for index, (name, kind) in enumerate(self._schema.items()):
+            if self._types[index] is Raw:
+                columns[index], faults = read_column(kind, columns[index])
                 errors = {at: _bad_field(name, fault) for at, fault in faults.items()} | errors
-            columns.append(column)
         return Transformed(columns, errors=errors)
 
     def _read_irregular(self, payloads: Sequence[bytes]) -> Transformed:

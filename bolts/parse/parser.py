@@ -50,7 +50,7 @@ class Parser(ColumnBolt):
         if kept and parsed.parents is not None:
             parents = np.asarray(parsed.parents).tolist()
             kept = [list(map(column.__getitem__, parents)) for column in kept]
-        columns = [*(parsed.columns or ()), *kept]
+        columns = [*(parsed.columns or ()), *kept] if kept else parsed.columns
         return Transformed(columns, parsed.parents, parsed.errors, self._contents(kept))
 
     def _contents(self, kept: Sequence[Column]) -> Contents:

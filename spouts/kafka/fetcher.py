@@ -9,7 +9,7 @@ from typing import Any
 from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 
 from spouts.cursors import Cursor
-from spouts.kafka.records import Layout, Records, track
+from spouts.kafka.records import Layout, Records
 from spouts.kafka.subscription import Partition
 from topology.api.errors import BadSetting
 from topology.connect.kafka import ClientSettings, is_refusal
@@ -31,6 +31,8 @@ SETTINGS = {
 }
 OUT_OF_RANGE = {KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION}
 UNREADABLE = {KafkaError._BAD_MSG, KafkaError._BAD_COMPRESSION, KafkaError._NOT_IMPLEMENTED}
+# Messages are walked once for each field, and so many stay in the processor's cache meanwhile.
+_STRIDE = 512
 
 
 class Fetcher:
@@ -64,16 +66,11 @@ class Fetcher:
             del self._cursors[topic, number]
             self._consumer.incremental_unassign([TopicPartition(topic, number)])
 
-    def read(self, limit: int) -> Records | None:
+    def read(self, limit: int) -> Records:
         """Takes what has been fetched, without waiting."""
-        messages = self._consumer.consume(limit, 0)
-        notices: list[Message] = []
-        if any(map(Message.error, messages)):
-            errors = list(map(Message.error, messages))
-            notices, messages = list(compress(messages, errors)), list(compress(messages, map(not_, errors)))
-        records = track(messages, self._cursors, self._layout) if messages else None
-        for notice in notices:
-            self._heed(notice)
+        records = Records(self._cursors, self._layout)
+        while limit > 0 and self._read_into(records, min(limit, _STRIDE)) == _STRIDE:
+            limit -= _STRIDE
         return records
 
     def known_end(self, partition: Partition) -> int:
@@ -83,6 +80,19 @@ class Fetcher:
 
     def close(self) -> None:
         self._consumer.close()
+
+    def _read_into(self, records: Records, limit: int) -> int:
+        """Returns how many of the client's messages were records."""
+        messages = self._consumer.consume(limit, 0)
+        notices: list[Message] = []
+        if any(map(Message.error, messages)):
+            errors = list(map(Message.error, messages))
+            notices, messages = list(compress(messages, errors)), list(compress(messages, map(not_, errors)))
+        if messages:
+            records.add(messages)
+        for notice in notices:
+            self._heed(notice)
+        return len(messages)
 
     def _heed(self, notice: Any) -> None:
         error, cursor = notice.error(), self._cursors.get((notice.topic(), notice.partition()))

@@ -102,13 +102,14 @@ class KafkaSpout(Spout):
         context.gauges["lag"] = self._assignment.lag
 
     def next_tuple(self) -> None:
-        if records := self._fetcher.read(self.wanted):
-            self._context.gauges["tombstones"] += records.skipped_tombstones
-            if len(records.ids):
-                contents = Contents.SENDABLE if "headers" in self._extra_fields else Contents.SCALARS
-                self.emit_columns(records.columns, records.ids, contents=contents)
+        records = self._fetcher.read(self.wanted)
+        self._context.gauges["tombstones"] += records.skipped_tombstones
+        if records:
+            columns, ids = records.columns_and_ids()
+            contents = Contents.SENDABLE if "headers" in self._extra_fields else Contents.SCALARS
+            self.emit_columns(columns, ids, contents=contents)
             if self._context.dry_run:  # No acks will come, and unfinished offsets would pile up.
-                self._assignment.cursors.finished(records.ids)
+                self._assignment.cursors.finished(ids)
 
     def ack(self, id: int) -> None:
         self.ack_many([id])

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import repeat
-from operator import iadd
+from operator import attrgetter, iadd
 from typing import TYPE_CHECKING, Any, ClassVar, overload
 
 import msgspec
@@ -88,6 +88,31 @@ class Stream:
         return msgspec.defstruct("Tuple", members, bases=(Tuple,), namespace=namespace)  # type: ignore[arg-type,return-value]
 
 
+class TupleColumns(Sequence[Column]):
+    """The columns of values that were made as tuples, as by a parser. Each is read off when asked for.
+
+    So the next bolt gets the tuples as they are, and a field that nobody reads costs nothing more.
+    """
+
+    def __init__(self, stream: Stream, tuples: list[Tuple]) -> None:
+        self.stream = stream
+        self.tuples = tuples
+        self._columns: dict[str, Column] = {}
+
+    def __len__(self) -> int:
+        return len(self.stream.fields)
+
+    def __getitem__(self, index: int) -> Column:  # type: ignore[override]
+        slot = self.stream.tuple_class.__struct_fields__[:-1][index]
+        if slot not in self._columns:
+            self._columns[slot] = list(map(attrgetter(slot), self.tuples))
+        return self._columns[slot]
+
+
+def row_count(columns: Sequence[Column]) -> int:
+    return len(columns.tuples if type(columns) is TupleColumns else columns[0])
+
+
 class _TupleSequence(Sequence[Tuple]):
     """Makes tuple objects only when they are asked for, since columns are cheaper."""
 
@@ -121,7 +146,7 @@ class Rows(_TupleSequence):
         self._tickets = tickets
 
     def __len__(self) -> int:
-        return len(self.columns[0])
+        return row_count(self.columns)
 
     def column(self, field: str) -> Column:
         if field not in self.stream.fields:
@@ -131,6 +156,8 @@ class Rows(_TupleSequence):
 
     @cached_property
     def tuples(self) -> list[Tuple]:  # type: ignore[override]
+        if type(self.columns) is TupleColumns and self.columns.stream == self.stream and not self._tickets:
+            return self.columns.tuples
         return list(map(self.stream.tuple_class, *self.columns, self._tickets or repeat(None)))
 
 

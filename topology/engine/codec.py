@@ -18,6 +18,7 @@ import msgpack
 SCALARS = frozenset(
     {type(None), bool, int, float, str, bytes, datetime, date, time, timedelta, Decimal, UUID}
 )
+_SIZED = frozenset({str, bytes})
 
 MAX_VALUE_BYTES = 64 << 20
 """For one field. Text is counted in characters."""
@@ -96,8 +97,11 @@ def snapshot(value: Any) -> Callable[[], Any]:
 def are_plain(values: list[Any]) -> bool:
     """Whether they can be sent, and shared within a process, as they are."""
     kinds = set(map(type, values))
-    is_sized = str in kinds or bytes in kinds
-    return kinds <= SCALARS and not (is_sized and max(map(length_hint, values)) > MAX_VALUE_BYTES)
+    if not kinds <= SCALARS or kinds.isdisjoint(_SIZED):
+        return kinds <= SCALARS
+    size = len if kinds <= _SIZED else length_hint
+    # A sum is quicker than a maximum, and mostly settles it.
+    return sum(map(size, values)) <= MAX_VALUE_BYTES or max(map(size, values)) <= MAX_VALUE_BYTES
 
 
 def copy_as_sent(values: list[Any]) -> list[Any]:

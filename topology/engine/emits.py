@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from topology.api.components import Contents
 from topology.api.errors import EmitError, suggest
 from topology.api.graph import Grouping, Topology
-from topology.api.tuples import Column, Stream, Tuple
+from topology.api.tuples import Column, Stream, Tuple, TupleColumns
 from topology.engine.codec import MAX_VALUE_BYTES, SCALARS, Unsendable, are_plain, copy_as_sent
 from topology.engine.table import Table, ints
 
@@ -82,7 +82,8 @@ class EmitBuffer:
 
     def table(self, columns: Sequence[Column], stream: str, contents: Contents) -> Table:
         declared = self.stream(stream)
-        if len(columns) != len(declared.fields) or len(set(map(len, columns))) != 1:
+        is_ragged = type(columns) is not TupleColumns and len(set(map(len, columns))) != 1
+        if is_ragged or len(columns) != len(declared.fields):
             raise EmitError(
                 f"{self._component!r} emitted columns of lengths {list(map(len, columns))}. "
                 f"It needs one for each of {list(declared.fields)}, all equally long."

@@ -47,7 +47,7 @@ def random_edges(random: np.random.Generator, count: int) -> Edges:
 
 def divide(edges: Edges, parents: Ints, random: np.random.Generator) -> tuple[Edges, Ints]:
     """Divides `edges` among children, given each one's parent. Also returns the parents that have none."""
-    if (parents[1:] > parents[:-1]).all():
+    if len(parents) == 1 or not np.count_nonzero(parents[1:] <= parents[:-1]):
         # No parent has two, as after a parser or a filter, so each child takes the whole edge.
         if len(parents) == len(edges):
             return edges, parents[:0]
@@ -60,9 +60,9 @@ def divide(edges: Edges, parents: Ints, random: np.random.Generator) -> tuple[Ed
         heirs[parents] = children = np.arange(len(parents))
         last_born = (heirs[parents] == children).nonzero()[0]
         shares[last_born] += remainders[parents[last_born]]
-    childless = np.ones(len(edges), np.bool_)
-    childless[parents] = False
-    return shares, childless.nonzero()[0]
+    has_child = np.zeros(len(edges), np.bool_)
+    has_child[parents] = True
+    return shares, (~has_child).nonzero()[0]
 
 
 @dataclass(slots=True)

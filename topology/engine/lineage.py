@@ -31,7 +31,7 @@ def pass_on(outcome: Outcome, origin: Origin, outbox: Outbox, random: np.random.
     count = first_joint + len(outcome.joints)
     emits, retained = [], False
     for table, tags in outcome.emits:
-        if tags.min() < 0:
+        if np.count_nonzero(tags < 0):
             loose = np.flatnonzero(tags == UNANCHORED)
             tags = np.where(tags < UNANCHORED, first_joint + joint_tag(tags), tags)
             if len(loose):

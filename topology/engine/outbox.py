@@ -1,6 +1,6 @@
 """The way out of a task: routes its tuples, gives each its edge, and says how much more there is room for."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from topology.engine.identity import mix
 from topology.engine.ledger import divide, owners_of
 from topology.engine.messages import Credit, Data, End, Flush, Settle
 from topology.engine.routing import Route, route_for
-from topology.engine.table import Edges, Ints, Parcel, Selection, Table
+from topology.engine.table import Edges, Ints, Parcel, Selection, Table, concatenated
 
 # Keys come in random order, so a queue of one would leave most tasks of a slow bolt idle.
 _LEAST_KEYED_WINDOW = 32
@@ -49,15 +49,21 @@ class Outbox:
         self.sent = {route.subscription.subscriber: 0 for route in self._routes}
         self._flushed = True
         self._ended = False
+        self._room: int | None = None
 
     def room(self) -> int:
-        return min((route.room() for route in self._routes), default=flow.MAX_ROWS)
+        """Kept until a window changes, since a turn asks several times."""
+        if self._room is None:
+            self._room = min([route.room() for route in self._routes], default=flow.MAX_ROWS)
+        return self._room
 
     def turn(self) -> int:
         """How many rows the slowest task below gets through in one turn."""
         return min([window.turn for window in self._windows.values()], default=flow.MAX_ROWS)
 
     def full_subscribers(self) -> list[str]:
+        if self.room():
+            return []
         return list({route.subscription.subscriber for route in self._routes if not route.room()})
 
     def has_backlog(self) -> bool:
@@ -88,18 +94,21 @@ class Outbox:
         if not deliveries:
             self.settle(roots, edges)
             return
-        shares, childless = divide(edges, np.concatenate([it.parents for it in deliveries]), self._random)
-        shared = retained or len(shares) > sum(len(table) for table, _ in emits) or len(self._routes) > 1
+        all_parents = concatenated([it.parents for it in deliveries])
+        shares, childless = divide(edges, all_parents, self._random)
+        trees = roots if shares is edges else roots[all_parents]
+        shared = retained or len(self._routes) > 1 or len(shares) > sum([len(it.tags) for it in emits])
         start = 0
         for route, target, table, rows, parents in deliveries:
-            parcel = Parcel(table.take(rows), roots[parents], shares[start : start + len(parents)])
-            start += len(parents)
+            part = slice(start, start := start + len(parents))
+            parcel = Parcel(table.take(rows), trees[part], shares[part])
             if isinstance(target, Exception):
                 self._on_misrouted(route.subscription.subscriber, parcel, target)
             else:
                 self.sent[route.subscription.subscriber] += len(parents)
                 self._deliver(target, parcel, shared)
-        self.settle(roots[childless], edges[childless])
+        if len(childless):
+            self.settle(roots[childless], edges[childless])
 
     def settle(self, roots: Ints, edges: Edges) -> None:
         if len(roots):
@@ -108,6 +117,7 @@ class Outbox:
 
     def credit(self, credit: Credit) -> None:
         self._windows[credit.sender].credit(credit.end, credit.turn, self._host.clock())
+        self._room = None
 
     def flush(self, *, even_if_flushed: bool = False) -> None:
         if even_if_flushed or not self._flushed:
@@ -122,7 +132,7 @@ class Outbox:
                 self._host.send(task, End(self._task))
 
     def forget(self, lost: frozenset[int]) -> None:
-        self._ended = False
+        self._ended, self._room = False, None
         for task in lost & self._windows.keys():
             self._windows[task].forget()
 
@@ -132,6 +142,7 @@ class Outbox:
         end = self._windows[target].send(len(parcel), parcel.table.bytes, self._host.clock())
         self._host.send(target, Data(self._task, parcel, end))
         self._flushed = self._ended = False
+        self._room = None
 
     def _route(self, subscription: Subscription) -> Route:
         topology = self._host.topology
@@ -150,14 +161,14 @@ class Outbox:
         return route_for(subscription, {task: self._windows[task] for task in tasks}, local, remembers)
 
 
-def _shares(route: Route, table: Table) -> Iterator[tuple[int | Exception, Table, Selection]]:
+def _shares(route: Route, table: Table) -> list[tuple[int | Exception, Table, Selection]]:
     """Copies of a tuple for several tasks get different keys, since their children may meet again."""
     shares = route.split(table)
     if table.identities is None or route.subscription.grouping not in (Grouping.ALL, Grouping.CUSTOM):
-        yield from ((target, table, rows) for target, rows in shares)
-        return
-    copies = np.zeros(len(table), np.int64)
+        return [(target, table, rows) for target, rows in shares]
+    copies, told_apart = np.zeros(len(table), np.int64), []
     for target, rows in sorted(shares, key=lambda share: share[0] if isinstance(share[0], int) else -1):
         identities = np.vstack([table.identities[:2], mix(table.identities[2], copies)])
         copies[rows] += 1
-        yield target, replace(table, identities=identities), rows
+        told_apart.append((target, replace(table, identities=identities), rows))
+    return told_apart

@@ -27,7 +27,7 @@ class Route:
         self._tasks = list(windows)
 
     def room(self) -> int:
-        return min(window.room for window in self._windows.values())
+        return min([window.room for window in self._windows.values()])
 
     def split(self, table: Table) -> Shares:
         if table.tasks is None:
@@ -47,7 +47,7 @@ class ShuffleRoute(Route):
         self._dealt = dict.fromkeys(windows, 0)
 
     def room(self) -> int:
-        return sum(window.room for window in self._windows.values())
+        return sum([window.room for window in self._windows.values()])
 
     def _choose(self, table: Table) -> Shares:
         counts = dict.fromkeys(self._tasks, 0)

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from functools import cache, reduce
 from itertools import pairwise
 from operator import iadd, itemgetter
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from topology.api.tuples import Column, Rows, Stream, Tuple
+from topology.api.tuples import Column, Rows, Stream, Tuple, TupleColumns, row_count
 from topology.engine import codec
 from topology.engine.identity import Identities, joined
 
@@ -28,7 +28,13 @@ def ints(values: Sequence[int] | NDArray[Any]) -> Ints:
     return np.asarray(values, np.int64)
 
 
-def select(columns: Sequence[Column], rows: Selection) -> list[Column]:
+def concatenated(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+
+def select(columns: Sequence[Column], rows: Selection) -> Sequence[Column]:
+    if type(columns) is TupleColumns:
+        return TupleColumns(columns.stream, cast(list[Tuple], select([columns.tuples], rows)[0]))
     if isinstance(rows, slice):
         return [column[rows] for column in columns]
     indexes = rows.tolist()
@@ -60,21 +66,21 @@ class Table:
     @classmethod
     def of(cls, stream: Stream, columns: Sequence[Column], nested: bool, tasks: Ints | None = None) -> Table:
         # Measuring every value would cost as much as parsing it. The step is odd to miss alternations.
-        step = len(columns[0]) // _SAMPLED_ROWS | 1
-        sample = [list(column[::step]) for column in columns]
+        step = row_count(columns) // _SAMPLED_ROWS | 1
+        sample = list(map(list, select(columns, slice(None, None, step))))
         packed_bytes = len(codec.pack(sample)) // max(len(sample[0]), 1)
         row_bytes = packed_bytes * (4 if nested else 1) + _OBJECT_BYTES * len(columns)
         return cls(stream, columns, nested, row_bytes, tasks)
 
     def __len__(self) -> int:
-        return len(self.columns[0])
+        return row_count(self.columns)
 
     @property
     def bytes(self) -> int:
         return len(self) * self.row_bytes
 
     def take(self, rows: Selection) -> Table:
-        if isinstance(rows, slice) and rows.indices(len(self)) == (0, len(self), 1):
+        if isinstance(rows, slice) and rows.indices(count := len(self)) == (0, count, 1):
             return self
         tasks = None if self.tasks is None else self.tasks[rows]
         identities = None if self.identities is None else self.identities[:, rows]
@@ -116,7 +122,8 @@ class Parcel:
         return None if self.table.identities is None else self.identities[:, row : row + 1]
 
     def take(self, rows: Selection) -> Parcel:
-        return Parcel(self.table.take(rows), self.roots[rows], self.edges[rows])
+        table = self.table.take(rows)
+        return self if table is self.table else Parcel(table, self.roots[rows], self.edges[rows])
 
     def keep(self) -> Callable[[], Parcel]:
         """Returns a way to get it as it is now, for a retry after a bolt has changed a list or dict in it."""
@@ -140,23 +147,26 @@ def merge(parcels: Sequence[Parcel]) -> Parcel:
 def merge_tables(tables: Sequence[Table]) -> Table:
     if len(tables) == 1:
         return tables[0]
-    columns: list[Column] = [
-        reduce(iadd, parts, []) for parts in zip(*(table.columns for table in tables), strict=True)
-    ]
-    row_bytes = sum(table.bytes for table in tables) // len(columns[0])
+    columns = _joined_columns([table.columns for table in tables])
+    row_bytes = sum(table.bytes for table in tables) // row_count(columns)
     nested, identities = any(it.nested for it in tables), joined([it.identities for it in tables])
     return Table(tables[0].stream, columns, nested, row_bytes, identities=identities)
 
 
+def _joined_columns(parts: Sequence[Sequence[Column]]) -> Sequence[Column]:
+    made = [it for it in parts if type(it) is TupleColumns]
+    if len(made) == len(parts) and all(it.stream == made[0].stream for it in made):
+        return TupleColumns(made[0].stream, reduce(iadd, (it.tuples for it in made), []))
+    return [reduce(iadd, pieces, []) for pieces in zip(*parts, strict=True)]
+
+
 def lineage_of(parcels: Sequence[Parcel]) -> tuple[Ints, Edges]:
-    if len(parcels) == 1:
-        return parcels[0].roots, parcels[0].edges
-    return np.concatenate([it.roots for it in parcels]), np.concatenate([it.edges for it in parcels])
+    return concatenated([it.roots for it in parcels]), concatenated([it.edges for it in parcels])
 
 
 def groups_of(keys: Ints) -> list[tuple[int, Selection]]:
     """Each distinct key, with the rows that have it, in their order."""
-    if len(keys) == 1 or (len(keys) and (keys == keys[0]).all()):
+    if len(keys) == 1 or (len(keys) and not np.count_nonzero(keys != keys[0])):
         return [(int(keys[0]), slice(None))]
     order = keys.argsort(kind="stable")
     ordered = keys[order]

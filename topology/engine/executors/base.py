@@ -177,10 +177,10 @@ class Executor:
         )
 
     def _tag_for(self, anchors: Iterable[Tuple]) -> int:
-        rows = sorted(set(map(self._row_of, anchors)))
+        rows = set(map(self._row_of, anchors))
         if len(rows) < 2:
-            return rows[0] if rows else UNANCHORED
-        self._joints.append(rows)
+            return rows.pop() if rows else UNANCHORED
+        self._joints.append(sorted(rows))
         return joint_tag(len(self._joints) - 1)
 
     def _take(self, limit: int, method: Callable[..., Any]) -> tuple[Parcel, Callable[..., Any]]:
@@ -197,9 +197,10 @@ class Executor:
     def _conclude(self, inputs: Sequence[Parcel], emits: list[Emitted], errors: Errors) -> Outcome:
         """Acks the inputs, except those that failed, whose emits are withdrawn."""
         errors, self._refusals, self._tuples = errors | self._refusals, {}, ()
-        outcome = Outcome()
         if inputs:
             outcome = Outcome(*lineage_of(inputs), joined([it.table.identities for it in inputs]), inputs)
+        else:
+            outcome = Outcome()
         outcome.emits = [
             _in_input_order(table, ints(tags), self.calls.least_rows > 1) for table, tags in emits
         ]

@@ -15,6 +15,7 @@ from topology.engine.executors.base import Executor, Outcome, Workbench, joint_t
 from topology.engine.table import Parcel, merge
 
 _BATCH_BYTES = 64 << 20
+_WHOLE_BATCH = joint_tag(0)
 
 
 class BatchExecutor(Executor):
@@ -84,7 +85,7 @@ class BatchExecutor(Executor):
         self._joints = [np.arange(count)]
         untouched = [parcel.keep() for parcel in parcels]
         try:
-            self.calls.once(execute_batch, Batch(parts), current=joint_tag(0))
+            self.calls.once(execute_batch, Batch(parts), current=_WHOLE_BATCH)
         except STOPS:
             raise
         except Exception as error:
@@ -128,9 +129,9 @@ class BatchExecutor(Executor):
         return Outcome()
 
     def _row_of(self, tup: Tuple) -> int:
-        if self.calls.current != joint_tag(0) or tup._ticket not in self._tickets:
+        if self.calls.current != _WHOLE_BATCH or tup._ticket not in self._tickets:
             raise self._already_acked()
-        return self._tickets.index(tup._ticket)
+        return int(tup._ticket - self._tickets.start)
 
 
 def _split(parcels: Sequence[Parcel], first_count: int) -> tuple[list[Parcel], list[Parcel]]:

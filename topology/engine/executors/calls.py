@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any
 
@@ -93,9 +93,13 @@ class AsyncCalls(Calls):
     ) -> tuple[int, Errors]:
         errors: Errors = {} if failed is None else failed
         rows = iter(range(len(tuples)))
+        workers: list[asyncio.Task[None]] = []
 
-        async def work(rows: Iterator[int]) -> None:
+        async def work(number: int) -> None:
             for row in rows:
+                # The next worker gets to start only if this one waits, so quick calls need few.
+                if number == len(workers) < self.least_rows:
+                    workers.append(asyncio.create_task(work(number + 1)))
                 try:
                     await self._call(execute, (tuples[row],), row)
                 except Exception as error:
@@ -106,7 +110,9 @@ class AsyncCalls(Calls):
                     return
 
         async def work_together() -> None:
-            await asyncio.gather(*(work(rows) for _ in range(min(self.least_rows, len(tuples)))))
+            workers.append(asyncio.create_task(work(1)))
+            for worker in workers:
+                await worker
 
         self.once(work_together)
         return next(rows, len(tuples)), errors

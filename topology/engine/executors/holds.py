@@ -3,8 +3,10 @@
 from collections import OrderedDict, deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, repeat
 from math import inf
+
+from msgspec import Struct
 
 from topology.api.tuples import Tuple
 from topology.engine.identity import Identities
@@ -24,8 +26,7 @@ class Lot:
     since: float = inf
 
 
-@dataclass(slots=True, eq=False)
-class Hold:
+class Hold(Struct, eq=False, gc=False):
     lot: Lot
     row: int
     root: int
@@ -60,7 +61,7 @@ class Holds:
             parcel.table.row_bytes, parcel.keep() if parcel.table.nested else None, parcel.table.identities
         )
         lineage = (parcel.roots.tolist(), parcel.edges.tolist())
-        holds = list(map(Hold, [lot] * len(parcel), count(), *lineage, self._places))
+        holds = list(map(Hold, repeat(lot), count(), *lineage, self._places))
         tuples = parcel.table.rows(holds).tuples
         self.tuples.update(zip(holds, tuples, strict=True))
         self._bytes += parcel.table.bytes
