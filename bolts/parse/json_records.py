@@ -50,7 +50,7 @@ class RecordReader:
         """
         base = self._stream.tuple_class
         *slots, ticket = base.__struct_fields__
-        fields = [*zip(slots, self._types, strict=True), (ticket, None, None)]
+        fields: list[Any] = [*zip(slots, self._types, strict=True), (ticket, None, None)]
         keys = dict(zip(slots, self._schema, strict=True))
         try:
             record = msgspec.defstruct(base.__name__, fields, bases=(base,), rename=keys)

@@ -168,7 +168,9 @@ def groups_of(keys: Ints) -> list[tuple[int, Selection]]:
     """Each distinct key, with the rows that have it, in their order."""
     if len(keys) == 1 or (len(keys) and not np.count_nonzero(keys != keys[0])):
         return [(int(keys[0]), slice(None))]
-    order = keys.argsort(kind="stable")
+    # Small numbers, such as tasks', sort ten times as fast in a small type.
+    is_small = not np.count_nonzero(keys >> 16)
+    order = (keys.astype(np.uint16) if is_small else keys).argsort(kind="stable")
     ordered = keys[order]
     bounds = [0, *((ordered[1:] != ordered[:-1]).nonzero()[0] + 1).tolist(), len(keys)]
     return [(int(ordered[start]), order[start:end]) for start, end in pairwise(bounds) if end]

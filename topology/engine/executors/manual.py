@@ -50,15 +50,18 @@ class ManualExecutor(Executor):
         if anchors is None:
             row = self.calls.current if self.calls.is_calling_thread() else None
             anchors = (self._tuples[row],) if row is not None and row >= 0 else ()
-        holds = [self._hold_of(tup) for tup in ([anchors] if isinstance(anchors, Tuple) else anchors)]
+        holds = list(map(self._hold_of, (anchors,) if isinstance(anchors, Tuple) else anchors))
         with self._lock:
-            # An ack that has not left yet can still be made to wait for one more child.
-            live = [it for it in holds if it in self._holds.tuples or it.ended_in == self._outcome_number]
-            if len(live) < len(holds) and any(it.ended_in is not None for it in set(holds) - set(live)):
-                raise EmitError(
-                    f"{self._bench.name!r} emitted with an anchor that it had already acked or failed. "
-                    "Emit first and then ack, or pass anchors=[]."
-                )
+            live = []
+            for hold in holds:
+                # An ack that has not left yet can still be made to wait for one more child.
+                if hold in self._holds.tuples or hold.ended_in == self._outcome_number:
+                    live.append(hold)
+                elif hold.ended_in is not None:
+                    raise EmitError(
+                        f"{self._bench.name!r} emitted with an anchor that it had already acked or failed. "
+                        "Emit first and then ack, or pass anchors=[]."
+                    )
             first = len(self._roots)
             tag = joint_tag(len(self._joints)) if len(live) > 1 else first if live else UNANCHORED
             self._add(values, stream, task, tag)
@@ -68,21 +71,20 @@ class ManualExecutor(Executor):
                 # Its children come in several turns, so they are told apart here.
                 self._identities[first] = identities[:, live[0].row] ^ (0, 0, live[0].children << 32)
                 live[0].children += 1
-            shares = [self._random_bits(64) for _ in live]
-            self._roots += [hold.root for hold in live]
-            self._edges += shares
-            for hold, share in zip(live, shares, strict=True):
-                if hold.ended_in is None:
-                    hold.edge -= share
-                else:
-                    self._settle(hold.root, -share)
+            for hold in live:
+                self._roots.append(hold.root)
+                self._edges.append(share := self._random_bits(64))
+                hold.edge -= share
+            for hold in live:
+                if hold.ended_in is not None:
+                    self._settle(hold)
         self._alert()
 
     def ack(self, tup: Tuple) -> None:
         hold = self._hold_of(tup)
         with self._lock:
             if self._holds.finish(hold, self._outcome_number):
-                self._settle(hold.root, hold.edge)
+                self._settle(hold)
                 self._outcome.acked += 1
                 if self._bench.record.debug:
                     self._bench.record.trace("ack", [tup])
@@ -161,15 +163,17 @@ class ManualExecutor(Executor):
             self._outcome_number += 1
         return outcome
 
-    def _settle(self, root: int, edge: int) -> None:
-        self._roots.append(root)
-        self._edges.append(edge % _MODULUS)
+    def _settle(self, hold: Hold) -> None:
+        self._roots.append(hold.root)
+        self._edges.append(hold.edge % _MODULUS)
+        hold.edge = 0
 
     def _report(self, hold: Hold, tup: Tuple, error: Exception) -> None:
         if hold.lot.untouched:
             tup = hold.lot.untouched().table.tuple_at(hold.row)
         identity = None if hold.lot.identities is None else hold.lot.identities[:, hold.row : hold.row + 1]
         self._outcome.failures.append(Failed(tup, hold.root, hold.edge % _MODULUS, error, identity))
+        hold.edge = 0
 
     def _time_out(self, hold: Hold, tup: Tuple) -> None:
         self._holds.drop(hold)
