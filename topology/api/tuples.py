@@ -116,7 +116,17 @@ def row_count(columns: Sequence[Column]) -> int:
 class _TupleSequence(Sequence[Tuple]):
     """Makes tuple objects only when they are asked for, since columns are cheaper."""
 
-    tuples: list[Tuple]
+    _tuples: list[Tuple] | None = None
+
+    @property
+    def tuples(self) -> list[Tuple]:
+        # Not a cached_property, for which Python 3.11 has all threads share one lock.
+        if self._tuples is None:
+            self._tuples = self._make_tuples()
+        return self._tuples
+
+    def _make_tuples(self) -> list[Tuple]:
+        raise NotImplementedError
 
     @overload
     def __getitem__(self, index: int) -> Tuple: ...
@@ -154,8 +164,7 @@ class Rows(_TupleSequence):
             raise KeyError(f"Tuples from {self.stream.source!r} have no field {field!r}. {hint}")
         return self.columns[self.stream.fields.index(field)]
 
-    @cached_property
-    def tuples(self) -> list[Tuple]:  # type: ignore[override]
+    def _make_tuples(self) -> list[Tuple]:
         if type(self.columns) is TupleColumns and self.columns.stream == self.stream and not self._tickets:
             return self.columns.tuples
         return list(map(self.stream.tuple_class, *self.columns, self._tickets or repeat(None)))
@@ -173,6 +182,5 @@ class Batch(_TupleSequence):
     def column(self, field: str) -> list[Any]:
         return reduce(iadd, (part.column(field) for part in self.parts), [])
 
-    @cached_property
-    def tuples(self) -> list[Tuple]:  # type: ignore[override]
+    def _make_tuples(self) -> list[Tuple]:
         return reduce(iadd, (part.tuples for part in self.parts), [])

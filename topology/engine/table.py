@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, reduce
-from itertools import pairwise
+from itertools import chain, pairwise
 from operator import iadd, itemgetter
+from sys import getsizeof
 from typing import Any, cast
 
 import numpy as np
@@ -21,6 +22,7 @@ Edges = NDArray[np.uint64]
 Selection = Ints | slice
 
 _OBJECT_BYTES = 40
+_POINTER_BYTES = 8
 _SAMPLED_ROWS = 8
 
 
@@ -68,9 +70,9 @@ class Table:
         # Measuring every value would cost as much as parsing it. The step is odd to miss alternations.
         step = row_count(columns) // _SAMPLED_ROWS | 1
         sample = list(map(list, select(columns, slice(None, None, step))))
-        packed_bytes = len(codec.pack(sample)) // max(len(sample[0]), 1)
-        row_bytes = packed_bytes * (4 if nested else 1) + _OBJECT_BYTES * len(columns)
-        return cls(stream, columns, nested, row_bytes, tasks)
+        size = 4 * len(codec.pack(sample)) if nested else sum(map(getsizeof, chain.from_iterable(sample)))
+        beside = (_OBJECT_BYTES if nested else _POINTER_BYTES) * len(columns)
+        return cls(stream, columns, nested, size // max(len(sample[0]), 1) + beside, tasks)
 
     def __len__(self) -> int:
         return row_count(self.columns)
