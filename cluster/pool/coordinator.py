@@ -123,6 +123,8 @@ class Coordinator:
             known = self.live_hosts.get(report.id)
             if known and report.number < known.number:
                 return
+            # First, so that whoever sees a topology end finds its last lines.
+            self.logbook.write(entry for entry in report.logs if entry[0] in self.jobs)
             if report.slots != (known.slots if known else 0):
                 log.info("host %s offers %d slots", report.name, report.slots)
             if report.predecessor:
@@ -130,7 +132,6 @@ class Coordinator:
             self._heard_at[report.id] = self._clock.now()
             self.hosts = self.hosts | {report.id: msgspec.structs.replace(report, logs=[], samples=[])}
         self._news.set()
-        self.logbook.write(entry for entry in report.logs if entry[0] in self.jobs)
         self.taps.add(report.samples)
 
     def disturb(self, disturbance: Disturbance) -> None:

@@ -96,6 +96,7 @@ class Host:
         return self._leaving_since < inf
 
     def _report(self) -> None:
+        sightings = self._rack.sightings()  # First, so that a worker's end does not overtake its last lines.
         self._unsent_logs = self._unsent_logs or self._rack.transcript.take()
         report = HostReport(
             id=self._id,
@@ -105,7 +106,7 @@ class Host:
             slots=self.slots if self._reaches_store else 0,
             is_beside_pool=is_loopback(self._client.host),
             leaving=self._is_leaving,
-            sightings=self._rack.sightings(),
+            sightings=sightings,
             logs=self._unsent_logs if self._is_connected else [],
             samples=self._rack.take_samples(),
         )
