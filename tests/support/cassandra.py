@@ -11,7 +11,7 @@ from cassandra.policies import RoundRobinPolicy
 from cassandra.query import tuple_factory
 
 from tests.support.maven import MissingTool, classpath
-from tests.support.servers import Server, is_listening, write_java_certificates
+from tests.support.servers import QUICK_JVM, Server, is_listening, write_java_certificates
 from tests.support.waiting import free_port
 
 ARTIFACT = "org.apache.cassandra:cassandra-all:5.0.9"
@@ -33,7 +33,7 @@ _PROPERTIES = {
     "cassandra.ring_delay_ms": 0,
     "cassandra.superuser_setup_delay_ms": 0,
 }
-QUICK_START = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms512m", "-Xmx512m")
+QUICK_START = (*QUICK_JVM, "-XX:+UseSerialGC", "-Xms512m", "-Xmx512m")
 _LOGGING = """<configuration>
   <appender name="out" class="ch.qos.logback.core.ConsoleAppender">
     <encoder><pattern>%r %level %logger{0} %msg%n</pattern></encoder>

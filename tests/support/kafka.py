@@ -10,7 +10,7 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaExcepti
 from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic, OffsetSpec
 
 from tests.support.maven import MissingTool, classpath
-from tests.support.servers import Server, is_listening, write_java_certificates
+from tests.support.servers import QUICK_JVM, Server, is_listening, is_under_test, write_java_certificates
 from tests.support.waiting import free_port, wait_until
 
 ARTIFACTS = ("org.apache.kafka:kafka_2.13:4.4.0", "org.slf4j:slf4j-simple:1.7.36")
@@ -38,8 +38,16 @@ transaction.state.log.num.partitions=1
 group.initial.rebalance.delay.ms=0
 broker.heartbeat.interval.ms=500
 broker.session.timeout.ms=3000
+metadata.max.idle.interval.ms=0
 log.cleaner.backoff.ms=200
 log.cleaner.dedupe.buffer.size=4000000
+"""
+# Each thread wakes several times a second, for as long as the tests run.
+FEW_THREADS = """
+num.network.threads=1
+num.io.threads=3
+background.threads=3
+group.coordinator.threads=1
 """
 
 
@@ -50,13 +58,15 @@ class KafkaBroker(Server):
     """
 
     def __init__(self):
-        self._java = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-cp", classpath(*ARTIFACTS)]
+        options = ["-Xmx512m", "-XX:+UseSerialGC", *(QUICK_JVM if is_under_test() else ())]
+        self._java = ["java", *options, "-cp", classpath(*ARTIFACTS)]
         super().__init__("kafka")
         self.servers, self.secure_servers, controller = (f"127.0.0.1:{free_port()}" for _ in range(3))
         self.ca_file = str(self.home / "ca.pem")
         write_java_certificates(self.home, "127.0.0.1")
         values = {**vars(self), "controller": controller, "user": USER, "password": PASSWORD}
-        (self.home / "server.properties").write_text(PROPERTIES.format_map(values))
+        properties = PROPERTIES.format_map(values) + FEW_THREADS * is_under_test()
+        (self.home / "server.properties").write_text(properties)
         formatting = self._run(
             "kafka.tools.StorageTool", "format", "--cluster-id=topology-test-cluster0", "-c"
         )

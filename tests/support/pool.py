@@ -16,6 +16,8 @@ from tests.support.servers import is_under_test
 from tests.support.waiting import wait_until
 
 TOPOLOGY = [sys.executable, "-m", "topology"]
+# Asked more often, the pool would take the processor from the workers that are awaited.
+_STATUS_PAUSE = 0.06
 
 
 def launch(arguments, stdout, stderr, env=None, cwd=None, prefix=(), fresh=False):
@@ -139,7 +141,7 @@ class Pool:
             status = self.status(name)
             return condition(status) and status
 
-        return wait_until(check, lambda: json.dumps(self.status(name), indent=1), patience)
+        return wait_until(check, lambda: json.dumps(self.status(name), indent=1), patience, _STATUS_PAUSE)
 
     def worker_with(self, name, task):
         """The worker that runs a task such as "store[0]", once it has a process."""
@@ -148,7 +150,7 @@ class Pool:
             workers = self.status(name)["workers"]
             return next((it for it in workers if task in it["tasks"] and it["pid"]), None)
 
-        return wait_until(find, f"a worker with {task}")
+        return wait_until(find, f"a worker with {task}", pause=_STATUS_PAUSE)
 
     def dead_letters(self, name):
         return json.loads(cli("dead-letters", name, "--json").stdout)

@@ -10,7 +10,7 @@ import psycopg
 import pytest
 import trustme
 
-from tests.support.servers import Server
+from tests.support.servers import Server, is_under_test
 from tests.support.waiting import free_port
 
 
@@ -37,6 +37,8 @@ class Postgres(Server):
             "port": self.port,
             "unix_socket_directories": "",
             "hba_file": home / "hba",
+            # Tests crash the server but not the machine. After a crash, it would sync every file.
+            "fsync": not is_under_test(),
             "ssl": tls,
             "ssl_cert_file": home / "pem",
             "ssl_key_file": home / "pem",

@@ -7,7 +7,7 @@ _dice = random.SystemRandom()
 _reserved = []
 
 
-def wait_until(condition, what="the condition", patience=60):
+def wait_until(condition, what="the condition", patience=60, pause=0.02):
     """Polls until `condition` gives something true, and returns that. `what` may be a function."""
     deadline = time.monotonic() + patience
     while True:
@@ -16,8 +16,7 @@ def wait_until(condition, what="the condition", patience=60):
             return result
         # From before the call: one that began in time and stalled says nothing of the present.
         assert asked_at < deadline, f"gave up waiting for {what() if callable(what) else what}"
-        # A costly question is asked less often, to leave the processor to what is awaited.
-        time.sleep(min(max(3 * (time.monotonic() - asked_at), 0.02), 0.1))
+        time.sleep(pause)
 
 
 def free_port():
