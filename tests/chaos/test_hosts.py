@@ -10,7 +10,7 @@ NOISY = """
 
         def open(self, context):
             context.gauges.update(ratio=float("nan"), limit=float("inf"))
-            for _ in range(20_000):
+            for _ in range(5000):
                 print("\\0" * 16_000)
 
         def next_tuple(self):

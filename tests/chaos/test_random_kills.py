@@ -36,16 +36,17 @@ def test_random_kills_keep_the_guarantee(start_pool, kafka, new_flow, guarantee,
 def test_the_chaos_verb_kills_and_pauses_workers_and_nothing_is_lost(pool, kafka, new_flow):
     flow = new_flow(pool, kafka, workers=2).submit().feed()
 
-    told = cli("chaos", flow.name, "--seed", 1, "--count", 2, "--interval", 0.2, "--pauses", 0).stdout
-    assert told.count("Killed worker") == 2
-    flow.await_status(lambda it: any(worker["restarts"] for worker in it["workers"]))
-    flow.await_flow()
-    flow.await_health()
-
     workers = [psutil.Process(pid) for pid in flow.pids()]
     told = cli("chaos", flow.name, "--seed", 3, "--count", 1, "--interval", 0, "--pauses", 1).stdout
     paused = workers[int(told.partition("Paused worker ")[2].split()[0])]
     wait_until(lambda: paused.status() == psutil.STATUS_STOPPED, "the pause")
     flow.await_flow()
+
+    before = sum(flow.restarts())
+    told = cli("chaos", flow.name, "--seed", 1, "--count", 2, "--interval", 0.2, "--pauses", 0).stdout
+    assert told.count("Killed worker") == 2
+    flow.await_status(lambda it: sum(worker["restarts"] for worker in it["workers"]) > before)
+    flow.await_flow()
+    flow.await_health()
 
     flow.finish()

@@ -13,8 +13,9 @@ MEGABYTE = 1 << 20
 
 
 def memory_of(pool):
-    """By process: the coordinator, the host and the workers."""
-    return {process.pid: process.memory_info().rss for process in processes_of(pool.home)}
+    """By process, and without the libraries' code, which a fork maps bit by bit as it runs."""
+    sizes = {process.pid: process.memory_info() for process in processes_of(pool.home)}
+    return {pid: size.rss - size.shared for pid, size in sizes.items()}
 
 
 def growth(before, after):

@@ -149,7 +149,7 @@ def test_a_project_runs_alike_here_and_on_a_pool(pool, tmp_path, layout):
     line = script("run", file, cwd=folder)
     assert line in ("got it\n", "got b'it'\n")
     script("submit", file, "--wait", cwd=folder)
-    assert line in script("logs", "job", cwd=folder)
+    assert line in cli("logs", "job").stdout
 
 
 def test_python_m_is_not_misled_by_a_cluster_py(tmp_path):
