@@ -13,7 +13,8 @@ from urllib.request import Request, urlopen
 
 import pytest
 
-from tests.support.waiting import free_port
+from tests.support.servers import is_listening
+from tests.support.waiting import free_port, wait_until
 
 pytestmark = pytest.mark.soak
 
@@ -71,6 +72,7 @@ def test_an_installed_copy_is_whole_and_works(environment, clone, tmp_path, topo
     run(topology, "run", "job.py", cwd=project)
     with subprocess.Popen([topology, "pool", "--workers", "1", "--port", str(port)], cwd=tmp_path) as pool:
         try:
+            wait_until(lambda: is_listening(port), "the pool")
             run(topology, "submit", "job.py", "--wait", cwd=project)
             assert "finished" in run(topology, "status", "damp", cwd=project)
             assert_dashboard_is_served(port, (topology_home / "token").read_text().strip())
