@@ -1,8 +1,12 @@
 """Operators, NULL, nested values, and what SELECT makes of a row."""
 
+from functools import partial
+
 import pytest
 
+from bolts.rules.language.operators import ARITHMETIC
 from tests.rules.trying import attempt, failure, rows, same, value, values
+from topology.api.columns import apply_each
 
 MESSAGE = {
     "seven": 7,
@@ -200,3 +204,19 @@ def test_the_options_that_change_rows():
     trial = attempt(sql, [{"a": "x"}, b"["], send_error=True)
     assert trial.results == [[{"error": reason}] for _, reason in trial.failures]
     assert len(trial.failures) == 2
+
+
+@pytest.mark.parametrize("symbol", "+-*/%")
+def test_arithmetic_is_the_same_with_a_literal_with_floats_and_in_general(symbol):
+    lefts = [7, -7, 2.5, -2.5, 0, 1e149, 1.7e308, -1.7e308, 10**400, None, True, "1"]
+    for right in (2, 0.5, -3, 1e-149, 1e149, 1.7e308):
+        expected = [apply_each(partial(ARITHMETIC[symbol], left), [right]) for left in lefts]
+        for written in (f"({right})", "b"):
+            sql = f"SELECT a {symbol} {written} AS it FROM demo"
+            trial = attempt(sql, [{"a": left, "b": right} for left in lefts])
+            assert [row.get("it") for [row] in trial.results] == [
+                it for [it], failed in expected if not failed
+            ]
+            assert [at for at, _ in trial.failures] == [
+                at for at, (_, failed) in enumerate(expected) if failed
+            ]

@@ -17,7 +17,9 @@ TESTS = [
     *("a > 1", "a <= 0", "demo.a = 2.5", "a != 0", "a BETWEEN -1 AND 2", "a NOT IN (0, 2.5)", "b < 0.5"),
     *("b = 9007199254740992", "b > 9007199254740992.0", "a < 9007199254740993", "b >= 9007199254740991"),
     *("s = 'x'", "s = 'x\\u0000'", "s < 'x'", "s IN ('', 'y')", "s NOT BETWEEN 'a' AND 'x'", "s != ''"),
-    *("a / b > 0", "a > b", "s IS NULL", "a IN (1, NULL)"),
+    *("a * 1.8 + 32 > 33.8", "a % 2 = -1.5", "b % 2 != 1", "b / 2 = 1", "(b - 1) / 2 < -0.5"),
+    *("b + 9007199254740990 - 9007199254740990 = 3", "b * 3002399751580331 % 2 = 1", "a - 1 IN (0, 1.5)"),
+    *("a / 1e-300 > 1", "a / b > 0", "a > b", "s IS NULL", "a IN (1, NULL)"),
 ]
 REGULAR = {
     "a": ["-1.5", "0", "1", "2.5", "2", "null", "9007199254740992.0"],
@@ -73,8 +75,9 @@ def test_sifting_changes_no_row_and_no_failure(seed):
     ("where", "places"),
     [
         ("a > 1", [1, 3]),
+        ("a * 2 + 1 = 5", [1, 3]),
         ("NOT (a < 1 OR s = 'x')", [1, 3]),
-        ("s IN ('x') AND a / 0 > 1 AND a > 9", [0]),
+        ("s IN ('x') AND 1 / a > 1 AND a > 9", [0]),
     ],
 )
 def test_a_sieve_keeps_only_what_may_pass_or_fail(where, places):

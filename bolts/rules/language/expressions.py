@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from bolts.rules.errors import SqlError
 from bolts.rules.functions.patterns import is_like
 from bolts.rules.language import operators, types
+from bolts.rules.language.inlining import inlined
 from bolts.rules.language.names import Names
 from bolts.rules.language.operators import ARITHMETIC, COMPARISONS, NUMBERS
 from bolts.rules.language.program import Program, expression
@@ -125,21 +126,9 @@ class Translator:
         are_whole = all(term.type == types.BIGINT for term in terms)
         function = operators.WHOLE_DIVISION if are_whole and node.symbol == "/" else ARITHMETIC[node.symbol]
         code = self._applied(function, node, node.operands, terms)
-        divisor = node.operands[1]
-        if node.symbol == "%" and isinstance(divisor, Literal) and (divisor.value or 0) > 0:
-            code = self._remainder(*(term.code for term in terms))
+        if function is not operators.WHOLE_DIVISION and self.names.is_small:
+            code = inlined(self.program, node, terms[0].code, terms[1].code) or code
         return Term(code, types.BIGINT if are_whole else types.FLOAT)
-
-    def _remainder(self, dividend: ast.expr, divisor: ast.expr) -> ast.expr:
-        """The general form takes three calls. With nothing negative, Python's own agrees with it."""
-        return expression(
-            "IT % DIVISOR if type(IT := DIVIDEND) in NUMBERS and IT >= 0 else GENERAL(IT, DIVISOR)",
-            IT=self.program.variable(),
-            DIVIDEND=dividend,
-            DIVISOR=divisor,
-            NUMBERS=self.program.value(NUMBERS),
-            GENERAL=self.program.value(ARITHMETIC["%"]),
-        )
 
     def _case(self, node: Operation) -> Term:
         """Each result is put in a tuple, which is never false, so that any number of branches stays flat."""

@@ -36,6 +36,11 @@ class Names:
         self._defining: list[str | None] = []
         self._depth = self._nodes = self._keepers = 0
 
+    @property
+    def is_small(self) -> bool:
+        """So far. Inlining all the arithmetic of a huge rule would take the compiler hundreds of MB."""
+        return self._nodes < MAX_NODES // 20
+
     def column_type(self, name: Name) -> Type:
         if not self.stream.schema:
             return types.ANY

@@ -6,23 +6,18 @@ and does so with any value that could fail the rule.
 
 import operator
 from collections.abc import Callable, Collection
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from msgspec import UNSET
 from numpy.typing import NDArray
 
+from bolts.rules.language import types
 from bolts.rules.language.names import Names
 from bolts.rules.language.operators import NUMBERS
 from bolts.rules.language.syntax import Literal, Name, Node, Operation
-from topology.api.tuples import Column
-
-_EXACT = 2**53
-"""A float holds every whole number below this."""
-_NULLS = {type(None), type(UNSET)}
+from bolts.rules.language.vectors import EXACT, OPERATIONS, Step, Subject, Vector
 
 Mask = NDArray[np.bool_]
 
@@ -35,35 +30,6 @@ _TESTS: dict[str, Callable[..., Mask]] = {
     ">=": operator.ge,
     "between": lambda values, low, high: (low <= values) & (values <= high),
 }
-
-
-class Subject(NamedTuple):
-    """A column, as it is compared with text or else with numbers."""
-
-    column: str
-    is_text: bool
-
-
-class Vector(NamedTuple):
-    values: NDArray[Any]
-    """A blank stands for NULL. Whatever a test makes of it, it is no stricter than the test of a NULL."""
-    odd: list[int]
-    """The records whose value has another type. They have a blank too."""
-
-    @classmethod
-    def of(cls, column: Column, is_text: bool) -> "Vector":
-        kinds, blank = ({str}, "") if is_text else (NUMBERS, 0)
-        found, odd = set(map(type, column)), []
-        if not found <= kinds:
-            if odd_kinds := found - kinds - _NULLS:
-                odd = [at for at, it in enumerate(column) if type(it) in odd_kinds]
-            column = [it if type(it) in kinds else blank for it in column]
-        if not is_text:
-            with suppress(OverflowError):
-                floats = np.fromiter(column, np.float64, len(column))
-                if int not in found or np.abs(floats).max() < _EXACT:
-                    return cls(floats, odd)
-        return cls(np.fromiter(column, object, len(column)), odd)
 
 
 Vectors = Callable[[Subject], Vector]
@@ -115,12 +81,11 @@ def _joined(joint: Callable[[Mask, Mask], Mask], parts: Collection[Sieve]) -> Si
 
 def _against_literals(node: Operation, names: Names, wanted: bool) -> Sieve | None:
     first, *others = node.operands
-    column = first if isinstance(first, Name) and not names.alias(first) else names.qualified(first)
     literals: list[Any] = [each.value if isinstance(each, Literal) else None for each in others]
     is_text = all(type(it) is str for it in literals)
-    if not column or not (is_text or all(type(it) in NUMBERS and abs(it) < _EXACT for it in literals)):
+    subject = _subject(first, names, is_text) if is_text or all(map(_is_exact, literals)) else None
+    if not subject:
         return None
-    subject = Subject(column.name, is_text)
     # NumPy would make a bare text one of its own, which has no NULs at its end.
     operands = [np.array(it, object) for it in literals] if is_text else literals
     test, arguments = (_TESTS[node.symbol], operands) if node.symbol in _TESTS else (_is_in, [set(literals)])
@@ -130,6 +95,23 @@ def _against_literals(node: Operation, names: Names, wanted: bool) -> Sieve | No
         return verdicts if wanted else ~verdicts
 
     return Sieve([subject], mask)
+
+
+def _subject(node: Node, names: Names, is_text: bool, steps: tuple[Step, ...] = ()) -> Subject | None:
+    match node:
+        case Operation(operands=[left, Literal(value=number)]) if node.symbol in OPERATIONS:
+            if is_text or not _is_exact(number):
+                return None
+            return _subject(left, names, is_text, ((node.symbol, number), *steps))
+    column = node if isinstance(node, Name) and not names.alias(node) else names.qualified(node)
+    # A BIGINT may divide toward zero.
+    if not column or (names.column_type(column) == types.BIGINT and "/" in dict(steps)):
+        return None
+    return Subject(column.name, is_text, steps)
+
+
+def _is_exact(literal: Any) -> bool:
+    return type(literal) in NUMBERS and abs(literal) < EXACT
 
 
 def _is_in(values: NDArray[Any], choices: set[Any]) -> Mask:

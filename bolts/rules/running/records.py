@@ -8,7 +8,7 @@ import numpy as np
 from bolts.parse.schema import fold
 from bolts.rules.language.compiler import Plan
 from bolts.rules.language.program import Input, Origin, Outcome, Read
-from bolts.rules.language.sieve import Subject, Vector
+from bolts.rules.language.vectors import Subject, Vector
 from bolts.rules.running.slots import Slots
 from bolts.windows.groups import pick
 from topology.api.columns import Transformed
@@ -74,10 +74,15 @@ class Records:
 
     def vector(self, subject: Subject) -> Vector:
         if subject not in self._vectors:
-            name, records = subject.column, self._records
-            column = self._slots.column(records, name) if self._slots else [it.get(name) for it in records]
-            self._vectors[subject] = Vector.of(column, subject.is_text)
+            self._vectors[subject] = self._new_vector(subject)
         return self._vectors[subject]
+
+    def _new_vector(self, subject: Subject) -> Vector:
+        if subject.steps:
+            return self.vector(subject._replace(steps=subject.steps[:-1])).after(*subject.steps[-1])
+        name, records = subject.column, self._records
+        column = self._slots.column(records, name) if self._slots else [it.get(name) for it in records]
+        return Vector.of(column, subject.is_text)
 
     def _as_dicts(self, records: Sequence[Any]) -> Sequence[dict[str, Any]]:
         return self._slots.as_dicts(records) if self._slots else records
