@@ -6,18 +6,20 @@ import subprocess
 import sys
 import time
 
-from benchmarks.harness import JOBS, scratch, show, spread
+from benchmarks.harness import JOBS, is_chosen, round_count, scratch, show, spread
 from benchmarks.mqtt import paho_rate, process, readings
 from tests.support.mosquitto import Mosquitto
 from tests.support.pool import TOPOLOGY
 
-ROUNDS = 3
+ROUNDS = round_count(3)
 MQTT_RECORDS = 30_000
 TITLES = {
     "filter": "Rule: a filter that passes one in six",
     "typed": "The same, with declared columns",
-    "served": "The same, as a stream's only rule",
+    "computed": "Rule: SELECT *, and a difference of two columns that passes one in six",
+    "served": "The first filter, as a stream's only rule",
     "many": "300 filters on one stream, each passing under one in sixty",
+    "many computed": "300 with SELECT * and a difference of two columns",
     "lag": "Rule: a fall, by lag()",
     "average": "Rule: the average of each 1,000",
 }
@@ -45,11 +47,13 @@ def rule_rate(broker, payloads):
 def main():
     table = []
     for job, title in TITLES.items():
+        if not is_chosen(title):
+            continue
         figures = zip(*(from_memory(job) for _ in range(ROUNDS)), strict=True)
         table.append([title, *map(spread, figures, [",.0f", ",.0f", ".2f", ".0f"])])
     show(
         f"From memory, in one worker, after compiling. Median (range) of {ROUNDS} rounds.",
-        ["", "evaluations/s", "per CPU second", "times the loop", "peak MB"],
+        ["", "evaluations/s", "per CPU second", "times the loop", "peak MB, with all input and output"],
         table,
     )
     payloads, rounds = readings(MQTT_RECORDS), []

@@ -3,7 +3,12 @@
 import json
 import sys
 import time
+from collections import Counter
+from functools import partial
+from itertools import chain
+from math import fsum
 from pathlib import Path
+from random import Random
 
 from msgspec.json import Decoder
 
@@ -19,38 +24,53 @@ from topology import BatchBolt, TopologyBuilder
 STREAM = "CREATE STREAM demo () WITH ()"
 TYPED = "CREATE STREAM demo (temperature FLOAT, humidity FLOAT) WITH ()"
 FILTER = "SELECT temperature, humidity FROM demo WHERE temperature > {}"
+# With two columns in its test, this one cannot be sifted, and takes the general way.
+COMPUTED = "SELECT * FROM demo WHERE temperature - humidity > {}"
 FALL = "SELECT temperature, humidity FROM demo WHERE temperature - lag(temperature) < -50"
 AVERAGE = "SELECT avg(temperature) AS mean FROM demo GROUP BY CountWindow(1000)"
 LIMITS = [59 + n / 300 for n in range(300)]
+GAPS = [20 + n / 60 for n in range(300)]
 
 decode = Decoder(dict).decode
-counted = []
+found = []
 
 
-class Count(BatchBolt):
+class Keep(BatchBolt):
+    def __init__(self, field):
+        self.field = field
+
     def execute_batch(self, batch):
-        counted.append(len(batch))
+        found.extend(batch.column(self.field))
 
 
 def readings(count):
-    """The temperatures go round from 0 to 60, out of order."""
-    form = b'{"device":"sensor-%04d","temperature":%.2f,"humidity":%.1f}'
-    distinct = [form % (n % 1000, n * 611 % 6000 / 100, 30 + n % 600 / 10) for n in range(6000)]
-    return distinct * (count // len(distinct))
+    """No two are alike. The temperatures are spread evenly from 0 to 60."""
+    form, draw = b'{"device":"sensor-%04d","ts":%d,"temperature":%.2f,"humidity":%.1f}', Random(1).random
+    return [form % (n % 1000, 1798880000000 + n, 60 * draw(), 30 + 60 * draw()) for n in range(count)]
 
 
-def filter_by_hand(payloads, limits):
-    rows = 0
-    for start in range(0, len(payloads), 1000):
-        records = list(map(decode, payloads[start : start + 1000]))
-        for limit in limits:
-            kept = [
-                {"temperature": it["temperature"], "humidity": it["humidity"]}
-                for it in records
-                if it["temperature"] > limit
-            ]
-            rows += len(kept)
-    return rows
+def thousands(payloads):
+    return (list(map(decode, payloads[start : start + 1000])) for start in range(0, len(payloads), 1000))
+
+
+def filter_by_hand(limits, payloads):
+    return [
+        {"temperature": it["temperature"], "humidity": it["humidity"]}
+        for records in thousands(payloads)
+        for limit in limits
+        for it in records
+        if it["temperature"] > limit
+    ]
+
+
+def computed_by_hand(limits, payloads):
+    return [
+        it
+        for records in thousands(payloads)
+        for limit in limits
+        for it in records
+        if it["temperature"] - it["humidity"] > limit
+    ]
 
 
 def fall_by_hand(payloads):
@@ -59,12 +79,11 @@ def fall_by_hand(payloads):
         if last is not None and it["temperature"] - last < -50:
             rows.append({"temperature": it["temperature"], "humidity": it["humidity"]})
         last = it["temperature"]
-    return len(rows)
+    return rows
 
 
 def average_by_hand(payloads):
-    parts = (payloads[start : start + 1000] for start in range(0, len(payloads), 1000))
-    return len([{"mean": sum(decode(it)["temperature"] for it in part) / 1000} for part in parts])
+    return [{"mean": fsum(it["temperature"] for it in records) / 1000} for records in thousands(payloads)]
 
 
 def build(payloads, rules):
@@ -78,13 +97,13 @@ def build(payloads, rules):
         for spec in specs:
             check_rule(spec, parse_stream(STREAM))
         add_rules(builder, "source", RuleSettings(STREAM, specs))
-    builder.set_bolt("count", Count()).shuffle_grouping(RESULTS)
+    builder.set_bolt("keep", Keep("row" if isinstance(rules, Rule) else "rows")).shuffle_grouping(RESULTS)
     return builder.create_topology()
 
 
 def run(topology):
     assert not LocalCluster().run(topology).dead_letters
-    return sum(counted)
+    return found
 
 
 def timed(work, *arguments):
@@ -92,23 +111,34 @@ def timed(work, *arguments):
     return work(*arguments), time.perf_counter() - began, time.process_time() - cpu
 
 
+def tally(rows):
+    return Counter(tuple(row.items()) for row in rows)
+
+
 # Each has its messages, its rules and the same job by hand.
 JOBS = {
-    "filter": lambda: (1_200_000, Rule(FILTER.format(50)), lambda it: filter_by_hand(it, [50])),
-    "typed": lambda: (1_200_000, Rule(FILTER.format(50), stream=TYPED), lambda it: filter_by_hand(it, [50])),
-    "served": lambda: (900_000, [FILTER.format(50)], lambda it: filter_by_hand(it, [50])),
-    "many": lambda: (30_000, list(map(FILTER.format, LIMITS)), lambda it: filter_by_hand(it, LIMITS)),
-    "lag": lambda: (180_000, Rule(FALL), fall_by_hand),
-    "average": lambda: (180_000, Rule(AVERAGE), average_by_hand),
+    "filter": lambda: (1_200_000, Rule(FILTER.format(50)), partial(filter_by_hand, [50])),
+    "typed": lambda: (1_200_000, Rule(FILTER.format(50), stream=TYPED), partial(filter_by_hand, [50])),
+    "computed": lambda: (600_000, Rule(COMPUTED.format(-5)), partial(computed_by_hand, [-5])),
+    "served": lambda: (1_200_000, [FILTER.format(50)], partial(filter_by_hand, [50])),
+    "many": lambda: (60_000, list(map(FILTER.format, LIMITS)), partial(filter_by_hand, LIMITS)),
+    "many computed": lambda: (
+        30_000,
+        list(map(COMPUTED.format, GAPS)),
+        partial(computed_by_hand, GAPS),
+    ),
+    "lag": lambda: (400_000, Rule(FALL), fall_by_hand),
+    "average": lambda: (400_000, Rule(AVERAGE), average_by_hand),
 }
 
 if __name__ == "__main__":
     count, rules, by_hand = JOBS[sys.argv[1]]()
     payloads = readings(count)
-    rows, seconds, cpu = timed(run, build(payloads, rules))
+    results, seconds, cpu = timed(run, build(payloads, rules))
     peak = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
     expected, _, hand_cpu = timed(by_hand, payloads)
-    assert rows == expected > 0, (rows, expected)
+    assert expected
+    assert tally(results if isinstance(rules, Rule) else chain.from_iterable(results)) == tally(expected)
     evaluations = len(payloads) * (1 if isinstance(rules, Rule) else len(rules))
     figures = [evaluations / seconds, evaluations / cpu, hand_cpu / cpu, peak / 1e6]
     print(json.dumps(figures))
