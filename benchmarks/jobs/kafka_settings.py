@@ -3,4 +3,4 @@
 import os
 
 KAFKA, TOPIC, GROUP = map(os.environ.get, ["KAFKA", "TOPIC", "GROUP"])
-CLIENT = {"fetch.queue.backoff.ms": "10", "enable.metrics.push": "false"}
+CLIENT = {"fetch.queue.backoff.ms": "10", "fetch.wait.max.ms": "10", "enable.metrics.push": "false"}

@@ -20,6 +20,8 @@ final class Readings {
             .setProp("key.deserializer", ByteArrayDeserializer.class)
             .setProp("value.deserializer", ByteArrayDeserializer.class)
             .setProp("max.poll.records", 2000)
+            // Or each partition that is read to its end would stall the others for half a second at a time.
+            .setProp("fetch.max.wait.ms", 10)
             .setProp("enable.metrics.push", false)
             .setFirstPollOffsetStrategy(FirstPollOffsetStrategy.UNCOMMITTED_EARLIEST)
             .setPollTimeoutMs(10)

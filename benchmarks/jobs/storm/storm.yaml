@@ -1,9 +1,10 @@
 # Tuned for throughput, by the "Performance Tuning" page of Storm's manual. Acking is on.
 storm.local.hostname: 127.0.0.1
+supervisor.localizer.update.blob.interval.secs: 3600
 topology.acker.executors: 1
 topology.eventlogger.executors: 0
-topology.max.spout.pending: 20000
-topology.producer.batch.size: 500
+topology.max.spout.pending: 10000
+topology.producer.batch.size: 200
 topology.batch.flush.interval.millis: 10
 topology.spout.recvq.skips: 10
 topology.stats.sample.rate: 0.001
