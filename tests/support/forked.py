@@ -56,8 +56,12 @@ class Forked:
         self._waiter.start()
         started[:] = [*(it for it in started if it.poll() is None), self]
 
-    def poll(self):
+    @property
+    def returncode(self):
         return self._fork.returncode
+
+    def poll(self):
+        return self.returncode
 
     def wait(self, timeout=None):
         self._waiter.join(timeout)
