@@ -70,7 +70,7 @@ class Core:
         self._closed += self._close(watermark)
         if self._closed:
             keys, starts, ends, cells = (list(map(itemgetter(at), self._closed)) for at in range(4))
-            fired = Fired(keys, starts, ends, *self._fold.results(keys, cells))  # type: ignore[arg-type]
+            fired = Fired(keys, starts, ends, *self._fold.results(keys, cells))
         self._fold.discard(self._spent)
         self._spent, self._closed = [], []
         return fired

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from operator import iadd, itemgetter
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -39,18 +38,8 @@ class Arrivals:
         *values, triggers = (None if it is None else pick(it, rows) for it in (*self.values, self.triggers))
         return Arrivals([pick(column, rows) for column in self.keys], self.times[rows], values, triggers)
 
-    @classmethod
-    def joined(cls, parts: Sequence["Arrivals"]) -> "Arrivals":
-        keys = list(map(_chained, *(part.keys for part in parts)))
-        values = list(map(_chained, *(part.values for part in parts)))
-        return cls(keys, np.concatenate([part.times for part in parts]), values)
-
     def groups(self) -> Groups:
         return Groups.by_key(self.keys, len(self))
-
-
-def _chained(*columns: Any) -> Any:
-    return None if columns[0] is None else reduce(iadd, columns, [])
 
 
 class Fold:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
 from itertools import count, pairwise
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,16 +27,10 @@ class Groups:
     codes: Integers
     """Each row's group."""
 
-    @classmethod
-    def by_key(cls, columns: Sequence[Column], length: int) -> Self:
-        if not columns:
-            return cls([()], np.zeros(length, np.int64))
-        keys = columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
-        # One pass gives each row the first row with its key, and NumPy numbers those.
-        firsts: dict[Any, int] = {}
-        leaders = np.fromiter(map(firsts.setdefault, keys, count()), np.int64, length)
-        codes = (leaders == np.arange(length)).cumsum()[leaders] - 1
-        return cls(list(zip(firsts) if len(columns) == 1 else firsts), codes)
+    @staticmethod
+    def by_key(columns: Sequence[Column], length: int) -> "Groups":
+        (grouper := Grouper(len(columns))).add(columns, length)
+        return grouper.groups()
 
     def divided(self, slots: Integers) -> tuple["Groups", Integers]:
         """A group for each slot and key, by rising slot, and each one's slot."""
@@ -64,6 +58,29 @@ class Groups:
     def split(self, column: Column) -> list[list[Any]]:
         values = pick(column, self.order.tolist())
         return [values[start:stop] for start, stop in pairwise([0, *self.sizes.cumsum().tolist()])]
+
+
+class Grouper:
+    """Takes rows in lots. One pass gives each row the first row with its key, and NumPy numbers those."""
+
+    def __init__(self, width: int) -> None:
+        self.rows = 0
+        self._width = width
+        self._firsts: dict[Any, int] = {} if width else {(): 0}
+        self._leaders: list[Integers] = []
+
+    def add(self, columns: Sequence[Column], length: int) -> None:
+        keys = columns[0] if self._width == 1 else zip(*columns, strict=True)
+        leaders = map(self._firsts.setdefault, keys, count(self.rows))
+        self._leaders.append(
+            np.fromiter(leaders, np.int64, length) if columns else np.zeros(length, np.int64)
+        )
+        self.rows += length
+
+    def groups(self) -> Groups:
+        leaders = np.concatenate(self._leaders)
+        codes = (leaders == np.arange(self.rows)).cumsum()[leaders] - 1
+        return Groups(list(zip(self._firsts) if self._width == 1 else self._firsts), codes)
 
 
 def pick(column: Column, rows: Sequence[int]) -> list[Any]:

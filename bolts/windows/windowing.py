@@ -6,7 +6,7 @@ from typing import Any, TypedDict
 from bolts.parse.times import UNITS
 from bolts.windows.aggregates import Aggregate
 from bolts.windows.base import Aggregating
-from bolts.windows.core import END, SECOND, Arrivals, Fired
+from bolts.windows.core import END, SECOND, Arrivals, Core, Fired
 from bolts.windows.declaring import Fields, field_names, require_fields
 from bolts.windows.groups import Integers, pick
 from bolts.windows.shapes import CountWindow, Hopping, Seconds, Shape, microseconds
@@ -35,6 +35,9 @@ class Timing(TypedDict, total=False):
 
 class Windowing(Aggregating):
     """The base of `Window`, `WindowedBolt` and `Join`. With `time` it goes by event time."""
+
+    _timer: Timer
+    _core: Core
 
     def __init__(
         self,
@@ -116,7 +119,7 @@ class Windowing(Aggregating):
         return EventTimer(self._context, saved, self._timing)
 
     def _open(self, saved: list[Any]) -> None:
-        self._timer: Timer = self._new_timer(saved)
+        self._timer = self._new_timer(saved)
         shelf, since = Shelves(self.memory)["w"], self._timer.watermark
         self._core = self.shape.open(shelf, self._aggregates(), since=since, event_time=self.time is not None)
         self._note(self._timer.saved())

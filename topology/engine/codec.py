@@ -1,6 +1,7 @@
 """Values as bytes, with their types kept. Nothing here can run code that the bytes choose."""
 
 import pickle
+import struct
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable
 from dataclasses import is_dataclass
@@ -70,8 +71,12 @@ _EXTENSIONS: list[tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = [
     (defaultdict, _defaultdict_parts, lambda parts: defaultdict(_FACTORIES[parts[0]], parts[1])),
 ]
 _CODES = {kind: code for code, (kind, _, _) in enumerate(_EXTENSIONS)}
-_ISO_DATETIME = 127
-"""The code of a datetime that its ISO text says all about. Columns of them are common, so it is quick."""
+
+# Whole columns of datetimes are in UTC or have no zone, so those have a quicker form than the table's.
+_PLAIN_DATETIME = 127
+_MICROSECONDS_AND_IS_UTC = struct.Struct("<q?")
+_EPOCHS = (datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC))
+_MICROSECOND = timedelta(microseconds=1)
 
 
 def pack(value: Any) -> bytes:
@@ -119,7 +124,7 @@ def copy_as_sent(values: list[Any]) -> list[Any]:
 
 def _extend(value: Any) -> Any:
     if type(value) is datetime and not value.fold and (value.tzinfo is UTC or value.tzinfo is None):
-        return _iso_datetime(value)
+        return _plain_datetime(value)
     code = _CODES.get(type(value))
     if code is None:
         raise Unsendable(f"a value of type {type(value).__name__}. {_remedy(value)}")
@@ -127,13 +132,16 @@ def _extend(value: Any) -> Any:
 
 
 @lru_cache(256)  # The windows of all keys have the same bounds.
-def _iso_datetime(moment: datetime) -> Any:
-    return msgpack.ExtType._make((_ISO_DATETIME, moment.isoformat().encode()))
+def _plain_datetime(moment: datetime) -> Any:
+    is_utc = moment.tzinfo is UTC
+    packed = _MICROSECONDS_AND_IS_UTC.pack((moment - _EPOCHS[is_utc]) // _MICROSECOND, is_utc)
+    return msgpack.ExtType._make((_PLAIN_DATETIME, packed))
 
 
 def _restore(code: int, packed: bytes) -> Any:
-    if code == _ISO_DATETIME:
-        return datetime.fromisoformat(packed.decode())
+    if code == _PLAIN_DATETIME:
+        microseconds, is_utc = _MICROSECONDS_AND_IS_UTC.unpack(packed)
+        return _EPOCHS[is_utc] + _MICROSECOND * microseconds
     return _EXTENSIONS[code][2](unpack(packed))
 
 

@@ -28,11 +28,11 @@ class _Page:
     keys: NDArray[np.int64]
     """Sorted."""
 
-    def may_share(self, spans: Spans) -> bool:
-        if _has_names(spans) and _has_names(self.spans):
-            return True
-        shared = spans.keys() & self.spans.keys()
-        return any(self.spans[it][0] <= spans[it][1] and spans[it][0] <= self.spans[it][1] for it in shared)
+    def overlaps(self, spans: Spans) -> bool:
+        for lane, (low, high) in spans.items():
+            if (own := self.spans.get(lane)) and low <= own[1] and own[0] <= high:
+                return True
+        return False
 
     def has(self, keys: NDArray[np.int64]) -> NDArray[np.bool_]:
         found: NDArray[np.bool_] = self.keys.take(self.keys.searchsorted(keys), mode="clip") == keys
@@ -73,8 +73,9 @@ class Seen:
         for lane, (low, _) in spans.items():
             if low < self.floors.get(lane, low):
                 known |= (lanes == lane) & (numbers < self.floors[lane])
+        has_names = _has_names(spans)
         for page in self._pages.values():
-            if page.may_share(spans):
+            if page.overlaps(spans) or (has_names and _has_names(page.spans)):
                 known |= page.has(keys)
         return known
 

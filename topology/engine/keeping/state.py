@@ -57,11 +57,17 @@ class State(MutableMapping[Any, Any]):
         return value
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        earlier = self._entries.get(key, _ABSENT)
-        if earlier is _ABSENT:
+        """Runs once per tuple. The interpreter has short cuts for a subscript and for `append`."""
+        entries, log = self._entries, self._log
+        try:
+            earlier = entries[key]
+        except KeyError:
+            earlier = _ABSENT
             self._created.append(key)
-        self._log += (self._calls.current, key, earlier)
-        self._entries[key] = value
+        log.append(self._calls.current)
+        log.append(key)
+        log.append(earlier)
+        entries[key] = value
 
     def __delitem__(self, key: Any) -> None:
         self._log += (self._calls.current, key, self._entries.pop(key))
