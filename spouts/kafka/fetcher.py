@@ -18,6 +18,8 @@ SETTINGS = {
     "enable.auto.commit": False,
     "enable.auto.offset.store": False,
     "auto.offset.reset": "error",
+    # Otherwise a batch that was damaged on the broker's disk would pass for data.
+    "check.crcs": True,
     # Reaching the end is the only news of a transaction's last marker.
     "enable.partition.eof": True,
     # A record costs the queue some 300 bytes beside its own, so its count is bounded as well as its size.

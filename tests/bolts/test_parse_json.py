@@ -1,6 +1,7 @@
 import json
 from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
+from itertools import product
 from typing import Annotated, Any
 from uuid import UUID
 
@@ -8,10 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bolts import ParseJson
+from bolts import Filter, ParseJson
 from spouts import IterableSpout
 from topology import Contents, GraphError, Rows, Stream, TopologyBuilder
-from topology.testing import run_bolt
+from topology.testing import Simulation, run_bolt
 
 READING = {"id": str, "level": float}
 CLEAN = b'{"id": "a", "level": 61.25}'
@@ -326,3 +327,28 @@ def test_a_missing_input_field_is_refused_when_the_graph_is_built(fields, missin
     builder.set_bolt("parse", ParseJson(keep=["topic"])).shuffle_grouping("source")
     with pytest.raises(GraphError, match=f"'parse'.*'{missing}'.*'source'"):
         builder.create_topology()
+
+
+@pytest.mark.parametrize("name", ["count", "two words", "_source", "_ticket", "__class__"])
+def test_the_next_bolts_get_tuples_that_name_their_sender_and_any_field(name):
+    builder, seen = TopologyBuilder("test"), []
+    payloads = [json.dumps({"_ticket": 7, "n": n, name: n}) for n in range(3)]
+    builder.set_spout("lines", IterableSpout([payload.encode() for payload in payloads]))
+    builder.set_bolt("parse", ParseJson({name: int, "n": int})).shuffle_grouping("lines")
+    for step, source in [("first", "parse"), ("second", "first")]:
+        note = Filter(lambda t: seen.append((t._source, t._asdict(), t._ticket)) or t.n != 1)
+        builder.set_bolt(step, note).shuffle_grouping(source)
+    with Simulation(builder.create_topology()) as sim:
+        sim.run()
+        assert sim.emitted("second") == [(0, 0), (2, 2)]
+    assert sorted(seen, key=lambda it: it[0]) == [
+        (source, {name: n, "n": n}, None)
+        for source, n in [("first", 0), ("first", 2), *product(["parse"], range(3))]
+    ]
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(st.text('[]{}"\\ ', max_size=8), st.integers(198, 203))
+def test_brackets_and_escapes_in_text_do_not_count_as_nesting(text, depth):
+    payload = f"[{json.dumps(text)}, " * depth + "0" + "]" * depth
+    assert (parse(None, payload)[1] == []) == (depth <= 200)

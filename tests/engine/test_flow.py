@@ -126,11 +126,11 @@ def test_a_window_refuses_nothing_and_each_credit_frees_its_rows():
     assert window.room == 1
 
 
-def test_a_lone_row_that_waits_for_a_commit_does_not_shrink_the_window():
+def test_a_few_rows_that_wait_for_a_commit_do_not_shrink_the_window():
     window = flow.Window(1, first_number=0)
     window.credit(window.send(1000, size=1, now=0), turn=1, now=0.001)
     assert window.room == 4000
-    window.credit(window.send(1, size=1, now=1), turn=1, now=1.05)
+    window.credit(window.send(17, size=1, now=1), turn=1, now=1.05)
     assert window.room == 4000
 
 
@@ -139,3 +139,11 @@ def test_on_a_busy_machine_a_window_still_holds_a_turn_of_its_receiver():
     for now, wait in enumerate([0.001] + [0.5] * 20):
         window.credit(window.send(window.room, size=1, now=now), turn=300, now=now + wait)
     assert window.room == 300
+
+
+def test_one_credit_covers_a_trickle_of_rows():
+    window = flow.Window(1, first_number=0)
+    window.credit(window.send(1000, size=1, now=0), turn=1, now=0.001)
+    assert [window.send(1, size=1, now=1) for _ in range(18)] == [None] * 16 + [1017, 1018]
+    window.credit(1018, turn=1, now=1.001)
+    assert (window.backlog, window.awaits_credit) == (0, False)

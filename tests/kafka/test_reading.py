@@ -2,12 +2,13 @@
 
 import time
 
+import pytest
 from confluent_kafka import Producer
 
 from spouts.kafka import KafkaSpout
 from tests.support.components import chain
 from tests.support.waiting import wait_until
-from topology import Guarantee, Unavailable
+from topology import BadSetting, Guarantee, Unavailable
 from topology.testing import Simulation
 
 
@@ -21,6 +22,26 @@ def test_a_record_has_its_payload_first_and_then_where_it_came_from(kafka, topic
         (b"two", None, topic, 0, 1),
     ]
     assert task.spout.position(task.records[1].id) == f"{topic}[0] offset 1"
+
+
+def test_a_batch_that_was_damaged_on_disk_stops_the_spout(kafka, topic, spout, start):
+    kafka.produce(topic, [b"humidity 61"])
+    with next(kafka.home.glob(f"data/{topic}-0/*.log")).open("r+b") as segment:
+        segment.seek(segment.read().index(b"61"))
+        segment.write(b"9")
+    with pytest.raises(BadSetting, match=r"cannot read .*CRC32C"):
+        start(spout()).read(1)
+
+
+def test_a_long_read_keeps_each_record_with_its_place(kafka, spout, start):
+    topic = kafka.create_topic(partitions=3)
+    values = [None if n % 700 == 5 else b"%d" % n for n in range(4000)]
+    kafka.produce(topic, values, keys=[b"%d" % n for n in range(4000)])
+    task = start(spout(topic), wanted=4096)
+    task.read(4000 - values.count(None))
+    assert {record[:5] for record in task.records} == {
+        (value, value, topic, n % 3, n // 3) for n, value in enumerate(values) if value
+    }
 
 
 def test_the_timestamp_and_headers_are_fields_on_request(kafka, topic):

@@ -8,6 +8,7 @@ QUEUE_SECONDS = 0.1
 MAX_ROWS = 8192
 MAX_BYTES = 8 << 20
 _GROWTH = 4
+_TRICKLE_ROWS = 16
 
 
 class _Sent(NamedTuple):
@@ -30,7 +31,7 @@ class Window:
 
     def __init__(self, least: int, first_number: int) -> None:
         self._least = self._size = self._bearable = least
-        self._sent = self._credited = first_number
+        self._sent = self._credited = self._asked = first_number
         self.turn = MAX_ROWS
         """As the receiver last said. One that has been sent nothing holds nobody back."""
         self._bytes = 0
@@ -42,6 +43,10 @@ class Window:
         return self._sent - self._credited
 
     @property
+    def awaits_credit(self) -> bool:
+        return self._asked > self._credited
+
+    @property
     def room(self) -> int:
         return 0 if self._bytes >= MAX_BYTES else max(self._size - self.backlog, 0)
 
@@ -50,13 +55,21 @@ class Window:
         """At least `room`: how many more rows the receiver could take and still not count as loaded."""
         return 0 if self._bytes >= MAX_BYTES else max(self._bearable - self.backlog, self.room)
 
-    def send(self, rows: int, size: int, now: float) -> int:
-        """Returns the number of the last row, which the receiver's credit will name."""
+    def send(self, rows: int, size: int, now: float) -> int | None:
+        """Returns the number of the last row, which the receiver's credit will name, or None for no credit.
+
+        Where tuples trickle, a credit for each would double the messages, so a later one covers them.
+        The window cannot shrink meanwhile, since only a credit does that.
+        """
         if self._quickest == inf:
             self.turn = 1
         self._sent += rows
         self._bytes += size
         self._in_flight.append(_Sent(self._sent, size, now, self.backlog, self._size))
+        is_roomy = self.backlog <= min(self._size // 4, _TRICKLE_ROWS) and self._bytes <= MAX_BYTES // 4
+        if is_roomy and not self.awaits_credit:
+            return None
+        self._asked = self._sent
         return self._sent
 
     def credit(self, end: int, turn: int, now: float) -> None:

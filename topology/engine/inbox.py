@@ -11,8 +11,8 @@ from topology.engine.table import Parcel, merge
 @dataclass(slots=True)
 class _Entry:
     parcel: Parcel
-    sender: int | None
-    end: int
+    sender: int
+    end: int | None
     taken: int = 0
 
 
@@ -54,7 +54,7 @@ class Inbox:
             self.rows -= len(part)
             entry.taken += len(part)
             left = len(entry.parcel) - entry.taken
-            if entry.sender is not None:
+            if entry.end is not None:
                 self._credits[entry.sender] = entry.end - left
             if not left:
                 self._entries.popleft()
@@ -62,7 +62,7 @@ class Inbox:
 
     def put_back(self, parcel: Parcel) -> None:
         if len(parcel):
-            self._entries.appendleft(_Entry(parcel, None, 0))
+            self._entries.appendleft(_Entry(parcel, 0, None))
             self.rows += len(parcel)
 
     def drain_credits(self) -> dict[int, int]:

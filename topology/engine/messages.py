@@ -21,8 +21,8 @@ class Cause(IntEnum):
 class Data:
     sender: int
     parcel: Parcel
-    end: int
-    """The number of its last row among all that the sender has sent this task."""
+    end: int | None
+    """The number of its last row among all that the sender has sent this task, if it wants a credit."""
 
 
 @dataclass(slots=True)

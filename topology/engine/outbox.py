@@ -67,7 +67,7 @@ class Outbox:
         return list({route.subscription.subscriber for route in self._routes if not route.room()})
 
     def has_backlog(self) -> bool:
-        return any(window.backlog for window in self._windows.values())
+        return any(window.awaits_credit for window in self._windows.values())
 
     def send(
         self,
