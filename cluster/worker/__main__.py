@@ -6,6 +6,8 @@ import signal
 import sys
 from contextlib import suppress
 
+import numpy as np
+
 from cluster.wire.control import Launch, WorkerNews
 from cluster.wire.forks import await_fork
 from cluster.wire.pipe import Pipe
@@ -37,6 +39,7 @@ def main() -> int:
 
 def _as_a_fork() -> int:
     pipe, output = await_fork()
+    np.random.seed()  # Unlike Python's own generator, it would give every fork the same numbers.
     os.dup2(output, 1)
     os.dup2(output, 2)
     os.close(output)

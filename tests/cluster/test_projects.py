@@ -152,6 +152,16 @@ def test_a_project_runs_alike_here_and_on_a_pool(pool, tmp_path, layout):
     assert line in cli("logs", "job").stdout
 
 
+def test_each_worker_draws_its_own_random_numbers(pool, tmp_path):
+    file = write_project(
+        tmp_path / "job", job("import numpy", "IterableSpout(lambda: [numpy.random.rand()])")
+    )
+    for _ in range(2):
+        cli("submit", file, "--wait")
+    draws = {line.split("got")[1] for line in cli("logs", "job").stdout.splitlines() if " got " in line}
+    assert len(draws) == 2
+
+
 def test_python_m_is_not_misled_by_a_cluster_py(tmp_path):
     write_files(tmp_path, {"job.py": job("WORD = 'it'"), "cluster.py": "1 / 0"})
     assert cli("run", "job.py", cwd=tmp_path, fresh=True).stdout == "got it\n"
