@@ -49,7 +49,7 @@ class Template:
         with theirs:
             self._process = subprocess.Popen(
                 self._command,
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 env=self._environment,
                 start_new_session=True,
