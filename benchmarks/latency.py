@@ -13,7 +13,7 @@ LOADS = ["1,000/s", "half of its peak", "its peak"]
 # Each with the seconds for which it warms up.
 CONTESTANTS = {
     "Topology, submit": (partial(submitted, "latency_topology.py", 2), 1),
-    STORM: (partial(storm, "Latency"), 8),
+    STORM: (partial(storm, "Latency"), 10),
 }
 
 

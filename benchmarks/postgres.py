@@ -11,9 +11,9 @@ from benchmarks.standings import race
 from tests.support.postgres import Postgres
 
 CONTESTANTS = [
-    Contestant("Topology, run", partial(run_locally, "store_topology.py"), 1_000_000),
-    Contestant(QUIX, partial(quix, "store_quix.py"), 100_000),
-    Contestant(STORM, partial(storm, "Store"), 1_000_000, warm_up=0.5),
+    Contestant("Topology, run", partial(run_locally, "store_topology.py"), 1_500_000),
+    Contestant(QUIX, partial(quix, "store_quix.py"), 200_000),
+    Contestant(STORM, partial(storm, "Store"), 1_500_000, warm_up=0.6),
 ]
 NEW_TABLE = """
 DROP TABLE IF EXISTS readings;

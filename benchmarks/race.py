@@ -4,6 +4,7 @@ import json
 import math
 import os
 import subprocess
+import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, contextmanager, suppress
@@ -169,4 +170,6 @@ def measure(contestant, course_for):
     assert is_right, f"{contestant.name} gave {count, total}, not {course.count, course.total}"
     assert first.count < last.count, f"{contestant.name} was too quick to time: raise --size"
     timed = records * (last.count - first.count) / course.count
-    return Figures(timed / (last.time - first.time), (last.cpu - first.cpu) / timed * 1e6, last.megabytes)
+    rate, cpu = timed / (last.time - first.time), (last.cpu - first.cpu) / timed * 1e6
+    print(f"{contestant.name}: {rate:,.0f}/s, {cpu:.2f} µs of CPU, {last.megabytes:.0f} MB", file=sys.stderr)
+    return Figures(rate, cpu, last.megabytes)

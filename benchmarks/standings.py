@@ -1,7 +1,6 @@
 """Interleaved rounds of a race, as tables and as a file for the chart."""
 
 import json
-import sys
 from itertools import product
 
 from benchmarks.harness import CACHE, is_chosen, round_count, show, sized, spread
@@ -15,8 +14,7 @@ def race(name, title, contestants, course_for, unit="records"):
     contestants = [it for it in contestants if is_chosen(it.name)]
     runs = {it.name: [] for it in contestants}
     for _, it in product(range(ROUNDS), contestants):
-        runs[it.name].append(figures := measure(it, course_for))
-        print(f"{name}: {it.name}: {figures.rate:,.0f} {unit}/s", file=sys.stderr)
+        runs[it.name].append(measure(it, course_for))
     show(
         f"{title}. Median (range) of {ROUNDS} interleaved rounds.",
         ["", unit, f"{unit}/s", "CPU seconds a million", "peak MB"],

@@ -9,13 +9,13 @@ from benchmarks.race import Contestant, Course, processes, run_locally, submitte
 from benchmarks.standings import race
 
 CONTESTANTS = [
-    Contestant("Bare loop", partial(processes, [sys.executable, "humid_loop.py"]), 2_000_000),
-    Contestant("Topology, run", partial(run_locally, "humid_topology.py"), 2_000_000),
-    Contestant("Topology, submit", partial(submitted, "humid_topology.py"), 2_000_000),
-    Contestant(BYTEWAX, partial(bytewax, "humid_bytewax"), 500_000),
-    Contestant(QUIX, partial(quix, "humid_quix.py"), 250_000),
-    Contestant(PATHWAY, partial(pathway, "humid_pathway.py"), 500_000),
-    Contestant(STORM, partial(storm, "Humid"), 2_000_000, warm_up=0.5),
+    Contestant("Bare loop", partial(processes, [sys.executable, "humid_loop.py"]), 3_000_000),
+    Contestant("Topology, run", partial(run_locally, "humid_topology.py"), 3_000_000),
+    Contestant("Topology, submit", partial(submitted, "humid_topology.py"), 3_000_000),
+    Contestant(BYTEWAX, partial(bytewax, "humid_bytewax"), 600_000),
+    Contestant(QUIX, partial(quix, "humid_quix.py"), 300_000),
+    Contestant(PATHWAY, partial(pathway, "humid_pathway.py"), 600_000),
+    Contestant(STORM, partial(storm, "Humid"), 3_000_000, warm_up=0.5),
 ]
 
 

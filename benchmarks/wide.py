@@ -1,6 +1,5 @@
 """Each built-in part and each awkward input, locally and on two workers, beside a hand-written loop."""
 
-import sys
 import time
 from functools import partial
 from itertools import islice
@@ -38,7 +37,6 @@ def course_for(case, records):
 
 
 def time_case(case, start, times=1):
-    print(f"{case.name}...", file=sys.stderr)
     return measure(Contestant(case.name, start, case.records * times), partial(course_for, case))
 
 
