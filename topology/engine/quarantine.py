@@ -2,7 +2,8 @@
 
 A task notes, where the note outlives it, that it is in a call. If it dies there, its component notes
 digests of the tuples in each call for a while. If it dies again, those are suspects, and run in ever
-smaller groups. One that is alone in the process at two more deaths is not run again.
+smaller groups. One that is alone in the process at two more deaths is not run again. One that
+has got through is cleared, since equal tuples, such as a common word, may keep coming.
 """
 
 from collections.abc import Callable, Sequence
@@ -52,6 +53,7 @@ class Quarantine:
         self._suspicions: Sequence[Suspicion] = ()
         self._rows_to_watch = 0
         self._is_alone = False
+        self._on_trial: NDArray[np.uint64] | None = None
 
     def review(self) -> None:
         """Call it at the start, and when a worker has been lost."""
@@ -73,7 +75,7 @@ class Quarantine:
         self._rows_to_watch -= count
         if suspicion and suspicion.strikes >= STRIKES:
             return count, _refuse
-        strikes = 0
+        strikes, self._on_trial = 0, digests[:count]
         if suspicion and count == 1:
             self._is_alone = self._witness.alone.acquire(timeout=_TURN_SECONDS)
             strikes = suspicion.strikes + self._is_alone
@@ -86,6 +88,10 @@ class Quarantine:
             if self._is_alone:
                 self._is_alone = False
                 self._witness.alone.release()
+        if self._on_trial is not None:
+            cleared, self._on_trial = self._on_trial, None
+            left = (it._replace(digests=it.digests[~np.isin(it.digests, cleared)]) for it in self._suspicions)
+            self._suspicions = [it for it in left if len(it.digests)]
 
     def _first_group(self, digests: NDArray[np.uint64]) -> tuple[int, Suspicion | None]:
         """How many first rows keep to every suspect's group size, and the worst against the first."""
