@@ -7,8 +7,10 @@ BIN := .venv/bin
 demo: .venv/installed
 	@$(BIN)/python examples/demo.py $${KAFKA:+--kafka "$$KAFKA"} $${VERTICA:+--vertica "$$VERTICA"}
 
+# The linters work while the servers download.
 # The tests start hundreds of processes. Under PYTHONDONTWRITEBYTECODE, each would compile the source anew.
-test: lint servers
+test: .venv/installed-dev
+	@$(MAKE) --no-print-directory --jobs 2 lint servers
 	$(BIN)/python -m compileall -q bolts cluster spouts topology local_cluster.py
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 

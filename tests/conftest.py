@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 
 pytest_plugins = [
@@ -8,6 +10,25 @@ pytest_plugins = [
     "tests.support.postgres",
     "tests.chaos.flow",
 ]
+
+# The longest go first, so that the processes end together. Any other folder comes after them.
+LONGEST_FOLDERS = (
+    "chaos",
+    "cluster",
+    "services",
+    "cassandra",
+    "kafka",
+    "amqp",
+    "mqtt",
+    "sinks",
+    "rules",
+    "engine",
+    "state",
+    "windows",
+    "iothub",
+    "dashboard",
+    "hosts",
+)
 
 
 @pytest.fixture(autouse=True)
@@ -22,5 +43,17 @@ def topology_home(tmp_path, monkeypatch):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """A folder's tests share a process, so that the servers which only they need start once."""
+    ranks = {folder: rank for rank, folder in enumerate(LONGEST_FOLDERS)}
+    items.sort(key=lambda item: ranks.get(folder_of(item), len(ranks)))
     for item in items:
-        item.add_marker(pytest.mark.xdist_group(item.nodeid.split("/")[1]))
+        item.add_marker(pytest.mark.xdist_group(folder_of(item)))
+
+
+def pytest_collection_finish():
+    """Each full collection would search all the tests and their libraries, with every thread halted."""
+    gc.collect()
+    gc.freeze()
+
+
+def folder_of(item):
+    return item.nodeid.split("/")[1]
