@@ -22,7 +22,7 @@ from topology.engine.codec import are_plain
 
 Source = Iterable[Any] | Callable[[], Iterable[Any]]
 
-_CHUNK_ROWS = 8192
+_CHUNK_ROWS = 16_384
 _SHARED = (list, tuple, range)
 _TEXT = (str, bytes, bytearray, memoryview)
 

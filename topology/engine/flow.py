@@ -5,7 +5,7 @@ from math import inf
 from typing import NamedTuple
 
 QUEUE_SECONDS = 0.1
-MAX_ROWS = 8192
+MAX_ROWS = 32_768
 MAX_BYTES = 8 << 20
 _GROWTH = 4
 _TRICKLE_ROWS = 16

@@ -47,8 +47,8 @@ C = TypeVar("C", Spout, Bolt)
 
 # Long enough to spread a turn's fixed cost over thousands of tuples, short enough not to be felt.
 TURN_SECONDS = 0.005
-TURN_ROWS = 4096
-TURN_BYTES = 2 << 20
+TURN_ROWS = 16_384
+TURN_BYTES = 4 << 20
 
 
 class Task(ABC, Generic[C]):
