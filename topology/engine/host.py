@@ -28,6 +28,8 @@ class LetterBox(Protocol):
 class Host(Protocol):
     topology: Topology
     dry_run: bool
+    spout_rows: int
+    """The most that a spout is asked for in one turn."""
     launch_directory: Path
     shipped_directory: Path | None
     letters: LetterBox

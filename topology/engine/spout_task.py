@@ -20,7 +20,7 @@ from topology.engine.identity import LaneKind
 from topology.engine.locating import Locator
 from topology.engine.messages import Ending
 from topology.engine.spout_acks import SpoutAcks
-from topology.engine.task import TURN_BYTES, TURN_ROWS, TURN_SECONDS, Task
+from topology.engine.task import TURN_BYTES, TURN_SECONDS, Task
 
 # An idle spout is polled again after a twentieth of the time that it has been idle, within these bounds.
 _SHORTEST_NAP = 0.0003
@@ -140,7 +140,7 @@ class SpoutTask(Task[Spout]):
             return inf
         if self._unsent or self._origin.has_unburied or self._is_at_limit():
             return inf
-        self._quota = min(self._outbox.room(), TURN_ROWS, max(TURN_BYTES // self._row_bytes, 1))
+        self._quota = min(self._outbox.room(), self._host.spout_rows, max(TURN_BYTES // self._row_bytes, 1))
         if limit := self.context.config.max_pending:
             self._quota = min(self._quota, limit - self._origin.pending)
         if not self._quota:

@@ -28,7 +28,7 @@ from topology.engine.messages import Message, TasksLost, Traffic
 from topology.engine.quarantine import Witness
 from topology.engine.spout_task import SpoutTask
 from topology.engine.table import Table
-from topology.engine.task import Task
+from topology.engine.task import TURN_ROWS, Task
 from topology.runtime.mailbox import Mailbox
 from topology.store.dead_letters import DeadLetters
 from topology.store.journal import StoredJournal
@@ -62,12 +62,14 @@ class Worker:
         launch_directory: Path | None = None,
         shipped_directory: Path | None = None,
         seed: int | None = None,
+        spout_rows: int = TURN_ROWS,
         time: Callable[[], float] = time.time,
     ) -> None:
         self.topology = topology
         self.clock = clock
         self.time = time
         self.dry_run = dry_run
+        self.spout_rows = spout_rows
         self.launch_directory = launch_directory or Path.cwd()
         self.shipped_directory = shipped_directory
         self.letters: LetterBox = DeadLetters(scope)

@@ -26,6 +26,8 @@ T = TypeVar("T")
 # Work takes fake time, or the clock would stand still while an endless spout keeps everything busy.
 _SECONDS_PER_TURN = 2e-5
 _SECONDS_PER_TUPLE = 1e-5
+# A turn's time is added when it ends, so a long one would jump over ticks.
+_SPOUT_ROWS = 4096
 _TEND_SECONDS = 0.1
 _START_OF_2026 = 1_767_225_600.0
 
@@ -157,6 +159,7 @@ class Simulation:
             lambda: self.now,
             seat,
             seed=self._random.getrandbits(64),
+            spout_rows=_SPOUT_ROWS,
             time=lambda: self.epoch_seconds + self.now,
         )
         worker.observers.append(self._observe)
