@@ -14,7 +14,7 @@ CONTESTANTS = [
     Contestant("Topology, submit", partial(submitted, "humid_topology.py"), 3_000_000),
     Contestant(BYTEWAX, partial(bytewax, "humid_bytewax"), 600_000),
     Contestant(QUIX, partial(quix, "humid_quix.py"), 300_000),
-    Contestant(PATHWAY, partial(pathway, "humid_pathway.py"), 600_000),
+    Contestant(PATHWAY, partial(pathway, "humid_pathway.py"), 1_000_000),
     Contestant(STORM, partial(storm, "Humid"), 3_000_000, warm_up=0.5),
 ]
 
