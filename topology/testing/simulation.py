@@ -27,7 +27,7 @@ T = TypeVar("T")
 _SECONDS_PER_TURN = 2e-5
 _SECONDS_PER_TUPLE = 1e-5
 # A turn's time is added when it ends, so a long one would jump over ticks.
-_SPOUT_ROWS = 4096
+_SPOUT_ROWS = 1024
 _TEND_SECONDS = 0.1
 _START_OF_2026 = 1_767_225_600.0
 
