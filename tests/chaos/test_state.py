@@ -60,11 +60,9 @@ class Job:
         self.sent += count
 
     def _record(self, n, leap):
-        sensor, ts, value = (
-            f"sensor-{self.dice.randrange(SENSORS)}",
-            START + n // 100 + leap,
-            self.dice.random(),
-        )
+        sensor, value = f"sensor-{self.dice.randrange(SENSORS)}", self.dice.random()
+        # Those that leap have one time, so that they close no window of their own.
+        ts = START + (self.sent // 100 + leap if leap else n // 100)
         words = [f"word-{int(self.dice.paretovariate(0.5)) % 500}" for _ in range(3)]
         self.words.update(words)
         if not leap:
