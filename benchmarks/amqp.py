@@ -8,7 +8,7 @@ from functools import partial
 import psycopg
 
 from benchmarks.harness import round_count, scratch, show, sized, spread
-from benchmarks.throughput import process
+from benchmarks.race import processes
 from tests.support.pool import TOPOLOGY
 from tests.support.postgres import Postgres
 from tests.support.rabbitmq import RabbitMq
@@ -18,8 +18,8 @@ MESSAGES = sized(100_000)
 ROUNDS = round_count(3)
 BARE, OURS = "pika, receiving only", "Topology, to PostgreSQL"
 CONTESTANTS = {
-    BARE: partial(process, sys.executable, "amqp_bare.py"),
-    OURS: partial(process, *TOPOLOGY, "run", "amqp_topology.py"),
+    BARE: partial(processes, [sys.executable, "amqp_bare.py"]),
+    OURS: partial(processes, [*TOPOLOGY, "run", "amqp_topology.py"]),
 }
 READING = b'{"temperature": 85.6651714188232, "pressure": %d.0, "humidity": 70.52673568794194}'
 
