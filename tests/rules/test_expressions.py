@@ -208,14 +208,15 @@ def test_the_options_that_change_rows():
 
 @pytest.mark.parametrize("symbol", "+-*/%")
 def test_arithmetic_is_the_same_with_a_literal_with_floats_and_in_general(symbol):
-    lefts = [7, -7, 2.5, -2.5, 0, 1e149, 1.7e308, -1.7e308, 10**400, None, True, "1"]
+    lefts = [7, -7, 2.5, -2.5, 0, -0.0, 1e149, 1.7e308, -1.7e308, 10**400, None, True, "1"]
     for right in (2, 0.5, -3, 1e-149, 1e149, 1.7e308):
         expected = [apply_each(partial(ARITHMETIC[symbol], left), [right]) for left in lefts]
         for written in (f"({right})", "b"):
             sql = f"SELECT a {symbol} {written} AS it FROM demo"
             trial = attempt(sql, [{"a": left, "b": right} for left in lefts])
-            assert [row.get("it") for [row] in trial.results] == [
-                it for [it], failed in expected if not failed
+            # As text, since Python takes 0, 0.0 and -0.0 for the same.
+            assert [repr(row.get("it")) for [row] in trial.results] == [
+                repr(it) for [it], failed in expected if not failed
             ]
             assert [at for at, _ in trial.failures] == [
                 at for at, (_, failed) in enumerate(expected) if failed

@@ -10,7 +10,7 @@ _NATIVE = {"+": ast.Add, "-": ast.Sub, "*": ast.Mult, "/": ast.Div, "%": ast.Mod
 _TAME = 1e150
 """Between numbers of this order or less, no result is out of a float's range."""
 
-_WITH_LITERAL = "NATIVE if type(A := LEFT) in NUMBERS and LOW <= A < HIGH else GENERAL(A, RIGHT)"
+_WITH_LITERAL = "NATIVE if type(A := LEFT) in NUMBERS and LOW < A < HIGH else GENERAL(A, RIGHT)"
 _OF_FLOATS = (
     "IT if type(A := LEFT) is type(B := RIGHT) is FLOAT and LOW <= (IT := NATIVE) <= HIGH else GENERAL(A, B)"
 )
@@ -34,7 +34,7 @@ def inlined(program: Program, node: Operation, left: ast.expr, right: ast.expr) 
         RIGHT=right,
         NUMBERS=program.value(NUMBERS),
         FLOAT=program.value(float),
-        # Below zero, Python's remainder has the other sign.
+        # From -0.0 down, Python's remainder has the other sign.
         LOW=ast.Constant(0.0 if symbol == "%" else -high),
         HIGH=ast.Constant(high),
     )
