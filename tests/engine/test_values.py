@@ -115,6 +115,24 @@ def test_a_bolt_that_changes_its_input_affects_neither_a_sibling_nor_a_replay():
     assert sim.component("sibling").seen == [[1], [1]]
 
 
+def test_nor_another_task_that_got_the_same_tuple_while_others_went_nowhere():
+    def split(bolt, tup):
+        bolt.emit([[tup.n]])
+        bolt.emit([tup.n], "unread")
+
+    def change(bolt, tup):
+        tup.n.append("changed")
+        bolt.emit([tup.n])
+
+    builder = TopologyBuilder("test")
+    builder.set_spout("spout", Feeder([1]))
+    builder.set_bolt("split", Does(split, outputs={"default": ["n"], "unread": ["n"]})).shuffle_grouping(
+        "spout"
+    )
+    builder.set_bolt("changer", Does(change), parallelism=2).all_grouping("split")
+    assert Simulation(builder.create_topology()).run().emitted("changer") == [([1, "changed"],)] * 2
+
+
 @pytest.mark.parametrize(
     ("execute", "words"),
     [

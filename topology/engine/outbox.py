@@ -20,6 +20,7 @@ from topology.engine.table import Edges, Ints, Parcel, Selection, Table, concate
 # Keys come in random order, so a queue of one would leave most tasks of a slow bolt idle.
 _LEAST_KEYED_WINDOW = 32
 _KEYED = (Grouping.FIELDS, Grouping.PARTIAL_KEY, Grouping.DIRECT, Grouping.CUSTOM)
+_COPYING = (Grouping.ALL, Grouping.CUSTOM)
 
 
 class _Delivery(NamedTuple):
@@ -47,6 +48,10 @@ class Outbox:
             self._route(each) for each in host.topology.subscriptions_to(host.topology.tasks[task].name)
         ]
         self.sent = {route.subscription.subscriber: 0 for route in self._routes}
+        self._may_copy = len(self._routes) > 1 or any(
+            route.subscription.grouping in _COPYING for route in self._routes
+        )
+        """Whether one row may go to several tasks."""
         self._flushed = True
         self._ended = False
         self._room: int | None = None
@@ -66,7 +71,7 @@ class Outbox:
             return []
         return list({route.subscription.subscriber for route in self._routes if not route.room()})
 
-    def has_backlog(self) -> bool:
+    def awaits_credit(self) -> bool:
         return any(window.awaits_credit for window in self._windows.values())
 
     def send(
@@ -96,17 +101,17 @@ class Outbox:
             return
         all_parents = concatenated([it.parents for it in deliveries])
         shares, childless = divide(edges, all_parents, self._random)
-        trees = roots if shares is edges else roots[all_parents]
-        shared = retained or len(self._routes) > 1 or len(shares) > sum([len(it.tags) for it in emits])
+        trees = roots if shares is edges else roots[all_parents]  # The same array says one child each.
         start = 0
         for route, target, table, rows, parents in deliveries:
-            part = slice(start, start := start + len(parents))
+            part = slice(start, start + len(parents))
+            start = part.stop
             parcel = Parcel(table.take(rows), trees[part], shares[part])
             if isinstance(target, Exception):
                 self._on_misrouted(route.subscription.subscriber, parcel, target)
             else:
                 self.sent[route.subscription.subscriber] += len(parents)
-                self._deliver(target, parcel, shared)
+                self._deliver(target, parcel, shared=retained or self._may_copy)
         if len(childless):
             self.settle(roots[childless], edges[childless])
 
@@ -136,7 +141,7 @@ class Outbox:
         for task in lost & self._windows.keys():
             self._windows[task].forget()
 
-    def _deliver(self, target: int, parcel: Parcel, shared: bool) -> None:
+    def _deliver(self, target: int, parcel: Parcel, *, shared: bool) -> None:
         if shared and parcel.table.nested and self._host.is_local(target):
             parcel.table = parcel.table.unshared()
         end = self._windows[target].send(len(parcel), parcel.table.bytes, self._host.clock())
@@ -164,7 +169,7 @@ class Outbox:
 def _shares(route: Route, table: Table) -> list[tuple[int | Exception, Table, Selection]]:
     """Copies of a tuple for several tasks get different keys, since their children may meet again."""
     shares = route.split(table)
-    if table.identities is None or route.subscription.grouping not in (Grouping.ALL, Grouping.CUSTOM):
+    if table.identities is None or route.subscription.grouping not in _COPYING:
         return [(target, table, rows) for target, rows in shares]
     copies, told_apart = np.zeros(len(table), np.int64), []
     for target, rows in sorted(shares, key=lambda share: share[0] if isinstance(share[0], int) else -1):

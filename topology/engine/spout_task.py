@@ -111,7 +111,7 @@ class SpoutTask(Task[Spout]):
         due = min(due, self._poll(), self._send(), self._locator.handed_back.step(self.exhausted))
         # At the limit with nothing queued, it is a bolt that holds the messages.
         self._was_at_limit = is_at_limit = self._is_at_limit() or self._acks.hook("is_at_limit")()
-        if not self._active or self._finished or (is_at_limit and not self._outbox.has_backlog()):
+        if not self._active or self._finished or (is_at_limit and not self._outbox.awaits_credit()):
             self._outbox.flush()
         if self._finished and not self._origin.pending:
             self._acks.step(commit_now=True)
