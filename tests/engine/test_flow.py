@@ -147,3 +147,12 @@ def test_one_credit_covers_a_trickle_of_rows():
     assert [window.send(1, size=1, now=1) for _ in range(18)] == [None] * 16 + [1017, 1018]
     window.credit(1018, turn=1, now=1.001)
     assert (window.backlog, window.awaits_credit) == (0, False)
+
+
+def test_the_age_of_a_trickle_does_not_shrink_the_window_when_a_burst_follows():
+    window = flow.Window(1, first_number=0)
+    window.credit(window.send(1000, size=1, now=0), turn=1, now=0.001)
+    assert window.send(1, size=1, now=1) is None
+    end = window.send(3000, size=1, now=60)
+    window.credit(end - 2000, turn=1, now=60.001)
+    assert window.room == 2000

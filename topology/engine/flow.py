@@ -17,6 +17,7 @@ class _Sent(NamedTuple):
     time: float
     backlog: int
     window: int
+    wants_credit: bool
 
 
 class Window:
@@ -61,13 +62,14 @@ class Window:
         Where tuples trickle, a credit for each would double the messages, so a later one covers them.
         The window cannot shrink meanwhile, since only a credit does that.
         """
-        if self._quickest == inf:
+        if self._quickest == inf:  # Until its first credit, the receiver may be the slowest of all.
             self.turn = 1
         self._sent += rows
         self._bytes += size
-        self._in_flight.append(_Sent(self._sent, size, now, self.backlog, self._size))
         is_roomy = self.backlog <= min(self._size // 4, _TRICKLE_ROWS) and self._bytes <= MAX_BYTES // 4
-        if is_roomy and not self.awaits_credit:
+        wants_credit = self.awaits_credit or not is_roomy
+        self._in_flight.append(_Sent(self._sent, size, now, self.backlog, self._size, wants_credit))
+        if not wants_credit:
             return None
         self._asked = self._sent
         return self._sent
@@ -80,7 +82,7 @@ class Window:
         while self._in_flight and self._in_flight[0].end <= end:
             last = self._in_flight.popleft()
             self._bytes -= last.bytes
-        if last:
+        if last and last.wants_credit:  # A trickle's age says nothing of the receiver's speed.
             self._resize(last, max(now - last.time, 1e-6))
 
     def forget(self) -> None:
