@@ -53,9 +53,7 @@ class Assignment:
         for partition, extent in survey.extents.items():
             oldest = survey.oldest.get(partition)
             if oldest and self._was_made_again(partition, oldest):
-                self._fetcher.stop(self._fetcher.partitions & {partition})
-                self._begin_next_log(partition, extent.first)
-                self._context.log.warning("%s was made again. Reading it from its beginning.", partition)
+                self._read_anew(partition, extent)
             elif partition in survey.out_of_range:
                 self._move_into_range(self.cursors.current[partition], extent)
             if oldest:
@@ -107,6 +105,12 @@ class Assignment:
         if log not in self._oldest and (saved := self._context.positions.load().get(log.oldest_key)):
             self._oldest[log] = Oldest(*saved)
         return oldest.is_in_another_log_than(self._oldest.get(log, oldest))
+
+    def _read_anew(self, partition: Partition, extent: Extent) -> None:
+        self._fetcher.stop(self._fetcher.partitions & {partition})
+        self._begin_next_log(partition, extent.first)
+        self._fetcher.out_of_range.discard(partition)  # It was the old log's offset that was out of range.
+        self._context.log.warning("%s was made again. Reading it from its beginning.", partition)
 
     def _note_oldest(self, log: Log, oldest: Oldest) -> None:
         if self._oldest.get(log) != oldest:

@@ -1,10 +1,19 @@
 """A real broker, whose topic ids are replaced by the zero that Kafka before 2.8 gives."""
 
+from dataclasses import replace
+from types import SimpleNamespace
+from unittest.mock import Mock
+
 import pytest
 from confluent_kafka import Uuid
 from confluent_kafka.admin import TopicDescription
 
-from spouts.kafka.starts import Oldest
+from spouts.kafka.assignment import Assignment
+from spouts.kafka.starts import Extent, FirstOffset, Oldest
+from spouts.kafka.subscription import Partition
+from spouts.kafka.survey import Survey
+from tests.support.kafka_task import Task
+from topology import Guarantee
 
 
 @pytest.fixture(autouse=True)
@@ -38,6 +47,22 @@ def test_a_topic_that_lost_its_oldest_records_is_the_same(kafka, topic, spout, s
     task = start(spout())
     assert task.read(1) == [3]
     assert task.records[0].lane == stopped.records[0].lane
+
+
+def test_a_topic_made_again_during_a_survey_is_not_also_taken_for_cut_back(positions):
+    """The surveys and the fetcher are stand-ins, since a broker cannot be made to time this."""
+    context = Task(SimpleNamespace(), positions, guarantee=Guarantee.AT_MOST_ONCE).context
+    fetcher = Mock(partitions=set(), out_of_range=set())
+    assignment = Assignment(context, FirstOffset.LATEST, fetcher)
+    own = [partition := Partition("readings", 0, "no id")]
+    old = Survey(own, own, {partition: Extent(0, 3)}, {partition: Oldest(0, 100)}, {}, frozenset(), [])
+    new = replace(old, extents={partition: Extent(0, 2)}, oldest={partition: Oldest(0, 200)})
+
+    assignment.follow(old)
+    fetcher.out_of_range.add(partition)
+    assignment.follow(new)
+    assignment.follow(replace(new, out_of_range=assignment.out_of_range))
+    assert [(log.generation, at.offset) for log, at in assignment.positions.items()] == [(1, 0)]
 
 
 @pytest.mark.parametrize(
