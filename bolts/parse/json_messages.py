@@ -41,7 +41,7 @@ def screen(payloads: Sequence[Any]) -> tuple[Sequence[bytes], Errors]:
 
 def _most_openers(payloads: Sequence[bytes]) -> int:
     # "[" and "{" differ in this one bit.
-    openers = (np.frombuffer(b"".join(payloads), np.uint8) | 0x20 == ord("{")).nonzero()[0]
+    openers = np.flatnonzero((np.frombuffer(b"".join(payloads), np.uint8) | 0x20) == ord("{"))
     ends = np.cumsum(np.fromiter(map(len, payloads), np.intp, len(payloads)))
     return int(np.diff(openers.searchsorted(ends), prepend=0).max())
 
@@ -59,8 +59,9 @@ def _screened(payload: object) -> bytes:
 
 def _is_too_deep(data: bytes) -> bool:
     unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in data else data
+    # Most strings hold no bracket, and dropping those first leaves few pieces to split.
     marks = unescaped.translate(None, _NO_MARKS).replace(b'""', b"")
-    brackets = b"".join(marks.split(b'"')[::2])
+    brackets = b"".join(marks.split(b'"')[::2])  # Every other piece is inside a string.
     return len(brackets) > MAX_DEPTH and bool(
         _DEPTH_STEPS[np.frombuffer(brackets, np.uint8)].cumsum().max() > MAX_DEPTH
     )

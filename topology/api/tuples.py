@@ -140,7 +140,7 @@ class _TupleSequence(Sequence[Tuple]):
 
 
 class Rows(_TupleSequence):
-    """Tuples of one stream, kept as one column per field. Do not change the columns."""
+    """Tuples of one stream, kept as one column per field. Do not change the columns or `tuples`."""
 
     def __init__(
         self,

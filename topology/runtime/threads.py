@@ -186,9 +186,12 @@ class Threads:
         now = self._clock.now()
         for id, runner in self._runners.items():
             turn, task = runner.turn, self._worker.tasks[id]
-            if not isinstance(task.component, Spout) or not turn or now - turn[0] <= STUCK_SECONDS:
+            if not isinstance(task.component, Spout) or not turn or turn is runner.warned_of:
                 continue
-            for frame, line in stacks().get(turn[1], []) if turn is not runner.warned_of else ():
+            began, thread = turn
+            if now - began <= STUCK_SECONDS:
+                continue
+            for frame, line in stacks().get(thread, []):
                 if frame.f_code.co_name == "next_tuple":
                     runner.warned_of = turn
                     task.context.log.warning(_BLOCKING_SPOUT, STUCK_SECONDS, frame.f_code.co_filename, line)
