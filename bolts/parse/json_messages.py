@@ -90,14 +90,14 @@ def _decode_untidy(decoder: Decoder[Any], payload: bytes) -> list[Any]:
     try:
         return [decoder.decode(data)]
     except msgspec.DecodeError as error:
-        fault = error
+        fault = str(error)
     with suppress(msgspec.DecodeError):
         _OBJECTS.decode_lines(data)  # Only objects, or the text "1-2" would pass for two numbers.
         return decoder.decode_lines(data)
     raise BadRecord(_explain(data, fault))
 
 
-def _explain(data: bytes, fault: msgspec.DecodeError) -> str:
+def _explain(data: bytes, fault: str) -> str:
     try:
         msgspec.json.decode(data, type=msgspec.Raw)
     except msgspec.DecodeError as malformed:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from topology.api import caught
 from topology.api.components import Bolt, Contents
 from topology.api.errors import HALTS
 from topology.api.tuples import Column, Rows
@@ -60,6 +61,7 @@ def apply_each(
                 raise RuntimeError("the function raised StopIteration")
         except Exception as error:
             errors[len(results)] = error
+            caught.note(error)
             halt = isinstance(error, HALTS)
             results += [placeholder] * (len(items) - len(results) if halt else 1)
     return results, errors

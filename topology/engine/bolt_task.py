@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from topology.api import caught
 from topology.api.components import BatchBolt, Bolt
 from topology.api.config import Guarantee
 from topology.api.errors import HALTS, OUTAGES, STOPS, BadSetting
@@ -224,6 +225,7 @@ class BoltTask(Task[Bolt]):
         failures: list[Failed] = []
         retries: list[Failed] = []
         for failed in outcome.failures:
+            caught.note(failed.error)
             if isinstance(failed.error, STOPS):
                 raise failed.error
             if isinstance(failed.error, OUTAGES):

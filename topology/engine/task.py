@@ -14,6 +14,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 import numpy as np
 
+from topology.api import caught
 from topology.api.components import Bolt, Spout
 from topology.api.context import Context
 from topology.api.errors import OUTAGES, STOPS
@@ -114,9 +115,11 @@ class Task(ABC, Generic[C]):
 
     def take_turn(self, messages: Iterable[Message]) -> float:
         self._record.meter.spend_on((Spent.BUSY,))
+        caught.begin_turn()
         for message in messages:
             self.receive(message)
         due = self.step()
+        caught.end_turn()
         waits: list[Account] = [Spent.AT_LIMIT] if self._awaits_trees() else []
         self._record.meter.spend_on(waits + self._outbox.full_subscribers())
         return due
