@@ -86,7 +86,10 @@ class NumberedSpout(Spout):
     def _note_unread(self, share: Share, has_more: bool) -> None:
         self._unread.update(dict.fromkeys(share.lanes, has_more))
 
-    def _by_share(self, ids: Offsets) -> Iterator[tuple[Share, NDArray[np.bool_]]]:
+    def _by_share(self, ids: Offsets) -> Iterator[tuple[Share, NDArray[np.bool_] | slice]]:
+        if len(self._shares) == 1:
+            yield self._shares[0], slice(None)
+            return
         sources = ids >> _NUMBER_BITS
         for index in np.flatnonzero(np.bincount(sources)):
             yield self._shares[index], sources == index

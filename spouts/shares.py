@@ -70,7 +70,9 @@ class Share:
 
     def owed(self, numbers: Offsets) -> NDArray[np.bool_]:
         """Which of these increasing numbers are this task's, and were not done in an earlier run."""
-        owed: NDArray[np.bool_] = self._own[numbers % self.stripes]
+        owed: NDArray[np.bool_] = (
+            np.ones(len(numbers), np.bool_) if self._tasks == 1 else self._own[numbers % self.stripes]
+        )
         for stripe, stripes, done_below in self._earlier:
             if numbers[0] < done_below:
                 owed &= (numbers >= done_below) | (numbers % stripes != stripe)

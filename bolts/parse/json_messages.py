@@ -16,6 +16,7 @@ from msgspec.json import Decoder
 
 from bolts.flatten import flatten
 from bolts.parse.parser import EMPTY, payload_bytes
+from topology.api import caught
 from topology.api.columns import Errors, apply_each
 from topology.api.errors import BadRecord
 
@@ -79,6 +80,7 @@ def decode(decoder: Decoder[Any], payloads: Sequence[bytes]) -> tuple[list[Any],
             groups[at] = _decode_untidy(decoder, payloads[at])
         except BadRecord as error:
             groups[at], errors[at] = [], error
+            caught.note(error)
     return *flatten(groups), errors
 
 

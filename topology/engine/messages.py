@@ -5,7 +5,7 @@ from enum import IntEnum
 from typing import Any
 
 from topology.api.reports import DeadLetter, Mode
-from topology.engine.table import Edges, Ints, Parcel
+from topology.engine.table import Edges, Ints, Parcel, concatenated
 
 
 class Cause(IntEnum):
@@ -120,3 +120,11 @@ class Reconfigure:
 
 Traffic = Data | Credit | Settle | Failures | Flush | End | Finished | Outlook
 Message = Traffic | TasksLost | SetMode | Revive | Reconfigure
+
+
+def with_one_settle(messages: list[Message]) -> list[Message]:
+    """Many small reports cost the ledger more than one large. A share is as done early as late."""
+    if len(messages) < 2 or len(settles := [it for it in messages if type(it) is Settle]) < 2:
+        return messages
+    merged = Settle(concatenated([it.roots for it in settles]), concatenated([it.edges for it in settles]))
+    return [merged, *(it for it in messages if type(it) is not Settle)]

@@ -6,7 +6,7 @@ last turn returned. All calls come from one thread.
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from math import inf
 from typing import Any, Generic, TypeVar
@@ -35,6 +35,7 @@ from topology.engine.messages import (
     SetMode,
     Settle,
     TasksLost,
+    with_one_settle,
 )
 from topology.engine.meter import Account, Spent
 from topology.engine.origin import Origin, send_failures
@@ -113,10 +114,10 @@ class Task(ABC, Generic[C]):
     def tuples_handled(self) -> int:
         return self._record.counters.executed or self._record.counters.emitted
 
-    def take_turn(self, messages: Iterable[Message]) -> float:
+    def take_turn(self, messages: list[Message]) -> float:
         self._record.meter.spend_on((Spent.BUSY,))
         caught.begin_turn()
-        for message in messages:
+        for message in with_one_settle(messages):
             self.receive(message)
         due = self.step()
         caught.end_turn()
