@@ -90,6 +90,8 @@ def await_fork() -> list[int]:
     bell_pull.setblocking(False)
     signal.set_wakeup_fd(bell_pull.fileno())
     signal.signal(signal.SIGCHLD, lambda *_: None)
+    # systemd sends it to every process of a service, and the forks need this one until they have drained.
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
     lines: dict[int, socket.socket] = {}
     while True:
         if bell in select.select([requests, bell], [], [])[0]:
@@ -108,6 +110,7 @@ def await_fork() -> list[int]:
             os.close(descriptor)
     os.setsid()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
     signal.set_wakeup_fd(-1)
     for each in (bell, bell_pull, line, *lines.values()):
         each.close()

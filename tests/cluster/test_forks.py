@@ -56,6 +56,18 @@ def test_a_paused_template_is_woken(start):
     assert fork.wait() == 0
 
 
+def test_a_template_that_is_told_to_stop_lets_its_forks_finish(start):
+    fork, _, ordering = start()
+    (template := psutil.Process(fork.pid).parent()).terminate()
+    later, _, _ = start()
+    assert psutil.Process(later.pid).ppid() == template.pid
+
+    later.send_signal(signal.SIGTERM)
+    os.write(ordering, bytes([7]))
+
+    assert (fork.wait(), later.wait()) == (7, -signal.SIGTERM)
+
+
 def test_a_template_that_cannot_import_is_an_error():
     with closing(Template(["-c", "1 / 0"], os.environ)) as template, pytest.raises(OSError):
         template.fork()
