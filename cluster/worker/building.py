@@ -64,7 +64,7 @@ def _from_project(launch: Launch) -> Topology:
         raise BadSetting(
             f"the host {socket.gethostname()} lacks the module {error.name!r}, which {recipe.file} needs. "
             "Install it in the environment that runs the pool or `topology worker` there, "
-            "or put it in the project."
+            "and restart that if the install is editable. Or put the module in the project."
         ) from error
     if not agrees(topology.describe(), version.graph):
         raise BadSetting(
