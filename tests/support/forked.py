@@ -11,6 +11,7 @@ import signal
 import sys
 import tempfile
 import threading
+import time
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -19,6 +20,7 @@ from cluster.wire.forks import Template, await_fork
 
 _ROOT = str(Path(__file__).parents[2])
 _NETWORK = "/proc/thread-self/ns/net"
+_PR_SET_PDEATHSIG = 1
 _PACKAGES = ("bolts", "spouts")
 _MODULES = (
     "anyio._backends._asyncio",
@@ -83,10 +85,12 @@ def _serve():
         for name in package.__all__:
             getattr(package, name)
     request, network, stdout, stderr = await_fork()
+    # In a session of its own, a pool would outlive a test run that is killed.
+    (libc := ctypes.CDLL(None)).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
     with open(request) as file:
         arguments, env, cwd = json.load(file)
     if not os.path.samestat(os.fstat(network), os.stat(_NETWORK)):
-        assert ctypes.CDLL(None).setns(network, 0) == 0
+        assert libc.setns(network, 0) == 0
     os.dup2(stdout, 1)
     os.dup2(stderr, 2)
     for descriptor in (network, stdout, stderr):
@@ -94,6 +98,7 @@ def _serve():
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(env)
+    time.tzset()
     sys.argv = ["topology", *arguments]
     try:
         import_module("topology.__main__").main()
