@@ -48,6 +48,9 @@ class ProcessingTimer:
     def saved(self) -> Any:
         return self.watermark
 
+    def rewind(self, saved: Any) -> None:
+        """Rows that come again get a later time, so there is nothing to undo."""
+
     def stamp(self, rows: Rows, field: str | None, lane: int, keys: Sequence[Column], core: Core) -> Stamps:
         self.watermark = self._clock.now()
         return Stamps(np.full(len(rows), self.watermark), {}, {})
@@ -81,6 +84,9 @@ class EventTimer:
 
     def saved(self) -> Any:
         return [self._mark.saved(), self._heritage.saved(self.watermark)]
+
+    def rewind(self, saved: Any) -> None:
+        self._mark.rewind(saved[0])
 
     def stamp(self, rows: Rows, field: str | None, lane: int, keys: Sequence[Column], core: Core) -> Stamps:
         times, unreadable = read_times(rows.column(str(field)), self._unit, self._time())

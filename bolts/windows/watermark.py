@@ -46,6 +46,10 @@ class Watermark:
         lanes = {"highs": dict(self._highs), "lasts": dict(self._lasts)}
         return {"value": self.value, "silence": self._silence.saved(), **lanes}
 
+    def rewind(self, saved: Any) -> None:
+        """Forgets the times observed since `saved()`, but not that their lane has woken."""
+        self.value, self._highs, self._lasts = saved["value"], saved["highs"], saved["lasts"]
+
     def observe(self, lane: int, times: Integers) -> Integers:
         """Takes a lane's next times. Returns the watermark that each would have met had it come alone."""
         if not len(times):

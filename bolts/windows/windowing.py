@@ -97,7 +97,7 @@ class Windowing(Aggregating):
         try:
             errors = self._core.add(Arrivals(keys, times, self._values(rows, times)), errors | late)
         except OUTAGES:
-            self._timer = self._new_timer([time_before])  # Or these rows would have made themselves late.
+            self._timer.rewind(time_before)  # Or these rows would have made themselves late.
             raise
         if late and self.late:
             self.emit_columns(self._late_columns(rows, list(late)), self.late)
@@ -113,13 +113,11 @@ class Windowing(Aggregating):
         self._fire(END if sources.ended else self._timer.watermark)
         return None if (due := self._core.due) is None else self._timer.seconds_until(due)
 
-    def _new_timer(self, saved: list[Any]) -> Timer:
-        if self.time is None:
-            return ProcessingTimer(self._context, saved)
-        return EventTimer(self._context, saved, self._timing)
-
     def _open(self, saved: list[Any]) -> None:
-        self._timer = self._new_timer(saved)
+        if self.time is None:
+            self._timer = ProcessingTimer(self._context, saved)
+        else:
+            self._timer = EventTimer(self._context, saved, self._timing)
         shelf, since = Shelves(self.memory)["w"], self._timer.watermark
         self._core = self.shape.open(shelf, self._aggregates(), since=since, event_time=self.time is not None)
         self._note(self._timer.saved())

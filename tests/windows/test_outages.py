@@ -9,6 +9,7 @@ from bolts import Aggregate, CountWindow, Hopping, Running, Session, Sliding, Tu
 from spouts import IterableSpout
 from tests.support.components import Collect, chain
 from tests.windows.batch import AGGREGATES, expected, summary
+from tests.windows.driver import Driver
 from tests.windows.test_in_the_engine import SECONDS, WindowRun
 from topology import Guarantee, TopologyFailed, Unavailable
 from topology.testing import Simulation
@@ -124,6 +125,19 @@ def test_a_service_that_fails_now_and_then_lets_every_row_through_once(step):
 def test_rows_that_are_tried_again_are_not_late():
     window = Window(Tumbling(2), aggregates={"total": Total(adding=Service(every=30))}, **SECONDS)
     assert [row[-1] for row in results(window)] == [2 * n + 1 for n in range(0, 200, 2)]
+
+
+def test_lanes_that_paused_together_still_wait_for_each_other_after_an_outage():
+    service = Service()
+    window = Window(Tumbling(10), aggregates={"total": Total(adding=service)}, **SECONDS)
+    driver = Driver(window, lanes=(0, 1)).feed(["a", 1, 1]).feed(["b", 1, 1], lane=1).wait(60)
+    driver.feed(["a", 100, 1])
+    service.is_down = True
+    with pytest.raises(ConnectionError):
+        driver.feed(["a", 101, 1])
+    service.is_down = False
+    driver.advance().feed(["a", 101, 1]).feed(["b", 2, 1], lane=1).end()
+    assert (driver.rows, driver.reasons) == ([(0, 10, 3), (100, 110, 2)], [])
 
 
 def test_an_outage_in_merge_stops_the_worker_and_says_why():
