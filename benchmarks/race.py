@@ -20,6 +20,8 @@ from tests.support.pool import TOPOLOGY
 from tests.support.waiting import wait_until
 
 PATIENCE = 300
+# The last results wait for a batch's or a commit's timer, which says nothing of a rate.
+TIMED_SHARE = 0.99
 
 
 @dataclass(frozen=True)
@@ -164,12 +166,13 @@ def measure(contestant, course_for):
         with contestant.start() as pids:
             usage = Usage(pids)
             first = await_count(course.count * contestant.warm_up, course, usage)
-            last = await_count(course.count, course, usage)
+            last = await_count(course.count * TIMED_SHARE, course, usage)
+            end = await_count(course.count, course, usage)
         count, total = course.outcome()
     is_right = count == course.count and math.isclose(total, course.total, rel_tol=1e-11)
     assert is_right, f"{contestant.name} gave {count, total}, not {course.count, course.total}"
     assert first.count < last.count, f"{contestant.name} was too quick to time: raise --size"
     timed = records * (last.count - first.count) / course.count
     rate, cpu = timed / (last.time - first.time), (last.cpu - first.cpu) / timed * 1e6
-    print(f"{contestant.name}: {rate:,.0f}/s, {cpu:.2f} µs of CPU, {last.megabytes:.0f} MB", file=sys.stderr)
-    return Figures(rate, cpu, last.megabytes)
+    print(f"{contestant.name}: {rate:,.0f}/s, {cpu:.2f} µs of CPU, {end.megabytes:.0f} MB", file=sys.stderr)
+    return Figures(rate, cpu, end.megabytes)

@@ -1,7 +1,8 @@
 """For steps that make any number of rows from one."""
 
 from collections.abc import Sequence
-from itertools import chain
+from functools import reduce
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -10,4 +11,4 @@ import numpy as np
 def flatten(groups: Sequence[Sequence[Any]]) -> tuple[list[Any], Any]:
     """The groups' items, and a NumPy array that gives each item's group."""
     sizes = np.fromiter(map(len, groups), np.intp, len(groups))
-    return list(chain.from_iterable(groups)), np.arange(len(groups)).repeat(sizes)
+    return reduce(iadd, groups, []), np.arange(len(groups)).repeat(sizes)

@@ -2,7 +2,7 @@
 
 import reprlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from operator import itemgetter
+from operator import countOf, itemgetter
 from types import GeneratorType
 from typing import Any
 
@@ -14,10 +14,12 @@ from topology.api.checks import streams_of
 from topology.api.columns import ColumnBolt, Transformed, apply_each
 from topology.api.errors import EmitError, GraphError
 from topology.api.tuples import Column, Rows, Tuple
+from topology.engine.codec import kinds_of
 
 Row = Sequence[Any] | Tuple
 
 _TEXT = (str, bytes, bytearray, memoryview)
+_LISTED = {list, tuple}
 
 
 class _RowMaker(ColumnBolt):
@@ -31,7 +33,7 @@ class _RowMaker(ColumnBolt):
         self.outputs = tuple(outputs)
 
     def _all_fit(self, rows: Sequence[Any]) -> bool:
-        return set(map(type, rows)) <= {tuple, list} and set(map(len, rows)) <= {len(self.outputs)}
+        return kinds_of(rows) <= _LISTED and countOf(map(len, rows), len(self.outputs)) == len(rows)
 
     def _checked(self, row: Any) -> Row:
         if isinstance(row, np.ndarray):
@@ -78,10 +80,11 @@ class FlatMap(_RowMaker):
         super().__init__(fn, outputs)
 
     def transform(self, rows: Rows) -> Transformed:
-        results, errors = apply_each(self.fn, rows.tuples, ())
-        plain = set(map(type, results)) <= {list, tuple, zip, map, GeneratorType}
-        groups, broken = apply_each(tuple if plain else _listed, results, ())
-        errors |= broken
+        groups, errors = apply_each(self.fn, rows.tuples, ())
+        if not (kinds := kinds_of(groups)) <= _LISTED:
+            is_plain = kinds <= {*_LISTED, zip, map, GeneratorType}
+            groups, broken = apply_each(tuple if is_plain else _listed, groups, ())
+            errors |= broken
         made, parents = flatten(groups)
         if not self._all_fit(made):
             groups, misfits = apply_each(lambda group: list(map(self._checked, group)), groups, ())

@@ -1,5 +1,6 @@
 """Sorts the rows of a batch into groups, with no Python call per row."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -14,6 +15,7 @@ from bolts.windows.shelf import Key
 from topology.api.columns import Errors, apply_each
 from topology.api.errors import BadRecord
 from topology.api.tuples import Column
+from topology.engine.codec import kinds_of
 
 Integers = NDArray[np.int64]
 
@@ -61,26 +63,23 @@ class Groups:
 
 
 class Grouper:
-    """Takes rows in lots. One pass gives each row the first row with its key, and NumPy numbers those."""
+    """Takes rows in lots, and numbers their keys as they first come."""
 
     def __init__(self, width: int) -> None:
         self.rows = 0
         self._width = width
-        self._firsts: dict[Any, int] = {} if width else {(): 0}
-        self._leaders: list[Integers] = []
+        self._numbers: defaultdict[Any, int] = defaultdict(count().__next__, {} if width else {(): 0})
+        self._codes: list[Integers] = []
 
     def add(self, columns: Sequence[Column], length: int) -> None:
         keys = columns[0] if self._width == 1 else zip(*columns, strict=True)
-        leaders = map(self._firsts.setdefault, keys, count(self.rows))
-        self._leaders.append(
-            np.fromiter(leaders, np.int64, length) if columns else np.zeros(length, np.int64)
-        )
+        codes = map(self._numbers.__getitem__, keys)
+        self._codes.append(np.fromiter(codes, np.int64, length) if columns else np.zeros(length, np.int64))
         self.rows += length
 
     def groups(self) -> Groups:
-        leaders = np.concatenate(self._leaders)
-        codes = (leaders == np.arange(self.rows)).cumsum()[leaders] - 1
-        return Groups(list(zip(self._firsts) if self._width == 1 else self._firsts), codes)
+        keys = list(zip(self._numbers) if self._width == 1 else self._numbers)
+        return Groups(keys, np.concatenate(self._codes))
 
 
 def pick(column: Column, rows: Sequence[int]) -> list[Any]:
@@ -90,7 +89,7 @@ def pick(column: Column, rows: Sequence[int]) -> list[Any]:
 def check_keys(columns: Sequence[Column]) -> Errors:
     errors: Errors = {}
     for column in columns:
-        if not _DOUBTFUL_KEYS.isdisjoint(map(type, column)):
+        if not _DOUBTFUL_KEYS.isdisjoint(kinds_of(column)):
             errors |= apply_each(_check_key, column)[1]
     return errors
 

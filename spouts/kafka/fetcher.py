@@ -34,7 +34,7 @@ SETTINGS = {
 OUT_OF_RANGE = {KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION}
 UNREADABLE = {KafkaError._BAD_MSG, KafkaError._BAD_COMPRESSION, KafkaError._NOT_IMPLEMENTED}
 # Messages are walked once for each field, and so many stay in the processor's cache meanwhile.
-_STRIDE = 512
+_STRIDE = 1024
 
 
 class Fetcher:

@@ -3,13 +3,13 @@
 import pickle
 import struct
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import is_dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from functools import lru_cache, partial
-from operator import length_hint
+from operator import countOf, length_hint
 from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
@@ -99,9 +99,16 @@ def snapshot(value: Any) -> Callable[[], Any]:
         return partial(unpack, pack(value))
 
 
+def kinds_of(values: Sequence[Any]) -> set[type]:
+    """Their types. Mostly there is one, and counting it is quicker than gathering them."""
+    if values and countOf(map(type, values), first := type(values[0])) == len(values):
+        return {first}
+    return set(map(type, values))
+
+
 def are_plain(values: list[Any]) -> bool:
     """Whether they can be sent, and shared within a process, as they are."""
-    kinds = set(map(type, values))
+    kinds = kinds_of(values)
     if not kinds <= SCALARS or kinds.isdisjoint(_SIZED):
         return kinds <= SCALARS
     size = len if kinds <= _SIZED else length_hint

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from topology.api.tuples import Column
+from topology.engine.codec import kinds_of
 
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -28,7 +29,7 @@ def hash_rows(columns: Sequence[Column]) -> NDArray[np.uint64]:
 
 def _hash_column(column: Column) -> Iterable[int]:
     """`_hash` of each value, with no Python call per value for the usual kinds of key."""
-    kinds = set(map(type, column))
+    kinds = kinds_of(column)
     if kinds == {int}:
         return map(hash, column)
     if kinds == {bytes}:

@@ -7,7 +7,7 @@ import numpy as np
 from topology.engine.identity import firsts
 from topology.engine.inbox import Inbox
 from topology.engine.seen import Seen
-from topology.engine.table import Parcel
+from topology.engine.table import Parcel, concatenated
 
 
 class Screen:
@@ -19,7 +19,7 @@ class Screen:
 
     def __call__(self, parcels: Sequence[Parcel]) -> list[Parcel]:
         """A tuple that is there twice goes back to the queue: it cannot be acked, as its twin may fail."""
-        identities = np.concatenate([parcel.identities for parcel in parcels], axis=1)
+        identities = concatenated([parcel.identities for parcel in parcels])
         known = self.seen.has(identities) if self.seen else np.zeros(identities.shape[1], np.bool_)
         first = firsts(identities[2])
         if first.all() and not known.any():

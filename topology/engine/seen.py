@@ -75,8 +75,12 @@ class Seen:
                 known |= (lanes == lane) & (numbers < self.floors[lane])
         has_names = _has_names(spans)
         for page in self._pages.values():
-            if page.overlaps(spans) or (has_names and _has_names(page.spans)):
+            if has_names and _has_names(page.spans):
                 known |= page.has(keys)
+            elif page.overlaps(spans):
+                # Mostly only one message, whose tuples came in two turns, is on the page too.
+                rows = (numbers <= max(high for _, high in page.spans.values())).nonzero()[0]
+                known[rows] |= page.has(keys[rows])
         return known
 
     def add(self, identities: Identities) -> None:

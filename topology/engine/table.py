@@ -31,7 +31,7 @@ def ints(values: Sequence[int] | NDArray[Any]) -> Ints:
 
 
 def concatenated(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
-    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays, axis=-1)
 
 
 def select(columns: Sequence[Column], rows: Selection) -> Sequence[Column]:
