@@ -31,7 +31,8 @@ class Paced(Spout):
         Path(os.environ["FOLDER"], "result").write_text(json.dumps([light, half, peak]) + "\n")
 
     def phase(self, rate, seconds):
-        self.latencies, sent, began = [], 0, perf_counter()
+        self.latencies = []  # Freeing the last phase's takes long enough to cause a burst.
+        sent, began = 0, perf_counter()
         while (now := perf_counter()) < began + seconds:
             if sent < (now - began) * rate:
                 self.emit([sent], id=now)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from bolts.rules.language.operators import NUMBERS
 from topology.api.tuples import Column
+from topology.engine.codec import kinds_of
 
 EXACT = 2.0**53
 """A float holds every whole number below this."""
@@ -37,7 +38,7 @@ class Vector(NamedTuple):
     def of(cls, column: Column, is_text: bool) -> "Vector":
         kinds, blank = ({str}, "") if is_text else (NUMBERS, 0)
         odd = []
-        if others := set(map(type, column)) - kinds:
+        if others := kinds_of(column) - kinds:
             if odd_kinds := others - _NULLS:
                 odd = [at for at, it in enumerate(column) if type(it) in odd_kinds]
             column = [it if type(it) in kinds else blank for it in column]
