@@ -13,8 +13,7 @@ from bolts.functions import require_function
 from topology.api.checks import streams_of
 from topology.api.columns import ColumnBolt, Transformed, apply_each
 from topology.api.errors import EmitError, GraphError
-from topology.api.tuples import Column, Rows, Tuple
-from topology.engine.codec import kinds_of
+from topology.api.tuples import Column, Rows, Tuple, kinds_of
 
 Row = Sequence[Any] | Tuple
 

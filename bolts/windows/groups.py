@@ -14,8 +14,7 @@ from numpy.typing import NDArray
 from bolts.windows.shelf import Key
 from topology.api.columns import Errors, apply_each
 from topology.api.errors import BadRecord
-from topology.api.tuples import Column
-from topology.engine.codec import kinds_of
+from topology.api.tuples import Column, kinds_of
 
 Integers = NDArray[np.int64]
 

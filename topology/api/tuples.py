@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import repeat
-from operator import attrgetter, iadd
+from operator import attrgetter, countOf, iadd
 from typing import TYPE_CHECKING, Any, ClassVar, overload
 
 import msgspec
@@ -107,6 +107,13 @@ class TupleColumns(Sequence[Column]):
         if slot not in self._columns:
             self._columns[slot] = list(map(attrgetter(slot), self.tuples))
         return self._columns[slot]
+
+
+def kinds_of(values: Column) -> set[type]:
+    """Their types. Mostly there is one, and counting it is quicker than gathering them."""
+    if values and countOf(map(type, values), first := type(values[0])) == len(values):
+        return {first}
+    return set(map(type, values))
 
 
 def row_count(columns: Sequence[Column]) -> int:

@@ -3,18 +3,20 @@
 import pickle
 import struct
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import is_dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from functools import lru_cache, partial
-from operator import countOf, length_hint
+from operator import length_hint
 from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
 import msgpack
+
+from topology.api.tuples import kinds_of
 
 SCALARS = frozenset(
     {type(None), bool, int, float, str, bytes, datetime, date, time, timedelta, Decimal, UUID}
@@ -97,13 +99,6 @@ def snapshot(value: Any) -> Callable[[], Any]:
         return partial(pickle.loads, pickle.dumps(value))
     except RecursionError:  # It gives up sooner than the codec.
         return partial(unpack, pack(value))
-
-
-def kinds_of(values: Sequence[Any]) -> set[type]:
-    """Their types. Mostly there is one, and counting it is quicker than gathering them."""
-    if values and countOf(map(type, values), first := type(values[0])) == len(values):
-        return {first}
-    return set(map(type, values))
 
 
 def are_plain(values: list[Any]) -> bool:

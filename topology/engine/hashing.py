@@ -9,8 +9,7 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from topology.api.tuples import Column
-from topology.engine.codec import kinds_of
+from topology.api.tuples import Column, kinds_of
 
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

@@ -8,8 +8,7 @@ from msgspec import UNSET
 from numpy.typing import NDArray
 
 from bolts.rules.language.operators import NUMBERS
-from topology.api.tuples import Column
-from topology.engine.codec import kinds_of
+from topology.api.tuples import Column, kinds_of
 
 EXACT = 2.0**53
 """A float holds every whole number below this."""

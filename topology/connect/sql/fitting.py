@@ -4,12 +4,12 @@ import reprlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from operator import countOf, ne
+from operator import ne
 from types import NoneType
 from typing import Any
 
 from topology.api.columns import apply_each
-from topology.api.tuples import Column
+from topology.api.tuples import Column, kinds_of
 from topology.connect.sql.kinds import Misfit
 from topology.connect.sql.tables import Load, Refusals, TableColumn
 
@@ -37,7 +37,7 @@ def fit_every_row(load: Load) -> Load:
 def fit_column(column: TableColumn, values: Column) -> tuple[Column, dict[int, str]]:
     if column.kind.takes_unchanged(values):
         return values, {}
-    types = _types_of(values)
+    types = kinds_of(values) or {NoneType}
     fitted = _fit_all(column, values, types)
     if fitted is not None and not (column.role and float in types and any(map(ne, fitted, fitted))):
         return fitted, {}
@@ -55,12 +55,6 @@ def fit_column(column: TableColumn, values: Column) -> tuple[Column, dict[int, s
     fitted, errors = apply_each(fit, values)
     where = f"Column {column.name!r} ({column.type or 'no type'})"
     return fitted, {at: f"{where}: {_shown(values[at])} {error}." for at, error in errors.items()}
-
-
-def _types_of(values: Column) -> set[type]:
-    """Counting is quicker than filling a set, and most columns have one type."""
-    first = type(values[0]) if values else NoneType
-    return {first} if countOf(map(type, values), first) == len(values) else set(map(type, values))
 
 
 def _fit_all(column: TableColumn, values: Column, types: set[type]) -> Sequence[Any] | None:
