@@ -5,6 +5,7 @@ import inspect
 import threading
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
+from operator import length_hint
 from typing import Any
 
 from topology.api.checks import is_async
@@ -93,13 +94,9 @@ class AsyncCalls(Calls):
     ) -> tuple[int, Errors]:
         errors: Errors = {} if failed is None else failed
         rows = iter(range(len(tuples)))
-        workers: list[asyncio.Task[None]] = []
 
-        async def work(number: int) -> None:
+        async def work() -> None:
             for row in rows:
-                # The next worker gets to start only if this one waits, so quick calls need few.
-                if number == len(workers) < self.least_rows:
-                    workers.append(asyncio.create_task(work(number + 1)))
                 try:
                     await self._call(execute, (tuples[row],), row)
                 except Exception as error:
@@ -110,9 +107,11 @@ class AsyncCalls(Calls):
                     return
 
         async def work_together() -> None:
-            workers.append(asyncio.create_task(work(1)))
-            for worker in workers:
-                await worker
+            workers: list[asyncio.Task[None]] = []
+            while len(workers) < self.least_rows and length_hint(rows):
+                workers.append(asyncio.create_task(work()))
+                await asyncio.sleep(0)  # It runs until it waits, so quick calls need only one.
+            await asyncio.gather(*workers)
 
         self.once(work_together)
         return next(rows, len(tuples)), errors
