@@ -204,3 +204,10 @@ def test_stored_text_that_is_not_utf8_costs_only_its_tuple(sqlite):
     sqlite.run("INSERT INTO t VALUES (2, CAST(x'ff' AS TEXT))")
     emitted, why = look_up(sqlite, [2, 1], required=False)
     assert emitted == [(1, "a")] and "UTF-8" in why[0]
+
+
+def test_times_are_read_whatever_the_date_style_of_postgresql(postgresql):
+    noon = datetime(2027, 1, 2, 12, tzinfo=UTC)
+    fill(postgresql, [(1, noon)], "id INT, name TIMESTAMPTZ")
+    postgresql.url += "%20-cDateStyle%3DGerman"
+    assert look_up(postgresql, [1]) == ([(1, noon)], {})

@@ -1,5 +1,6 @@
 """SqlInsert against a real PostgreSQL: its silent conversions, its constraints and its failures."""
 
+from contextlib import closing
 from datetime import datetime, time, timedelta, timezone
 from decimal import Decimal
 from uuid import UUID
@@ -13,7 +14,10 @@ from tests.sinks.databases import failure, store
 from tests.sinks.test_sql_contract import TEXTS
 from tests.support.postgres import Postgres
 from tests.support.waiting import wait_until
+from topology import Unavailable
+from topology.connect.sql.database import Refused
 from topology.connect.sql.postgres.session import Session
+from topology.connect.url import split_url
 
 INFINITY = float("inf")
 HOUR = timedelta(hours=1, microseconds=1)
@@ -186,3 +190,16 @@ def test_an_upsert_on_a_deferrable_key_stops_the_job(postgresql):
 def test_half_a_surrogate_pair_in_a_column_of_numbers_costs_only_its_row(postgresql):
     postgresql.create("id INT")
     assert "not a number" in store(postgresql, [{"id": "\ud800"}, {"id": 1}])[0]
+
+
+@pytest.mark.parametrize("options", [{}, {"key": "id"}], ids=["insert", "upsert"])
+def test_a_value_with_a_syntax_error_costs_only_its_row(postgresql, options):
+    postgresql.create("id INT PRIMARY KEY, words TSVECTOR")
+    why = store(postgresql, [{"id": 0, "words": "a:b"}, {"id": 1, "words": "a:1"}], **options)
+    assert "syntax error" in why[0] and postgresql.rows() == [(1, "'a':1")]
+
+
+@pytest.mark.parametrize(("code", "kind"), [("45000", Refused), ("U0001", Refused), ("40001", Unavailable)])
+def test_a_trigger_may_refuse_a_row_under_a_code_of_its_own(postgresql, code, kind):
+    with closing(Session(split_url(postgresql.url))) as session, pytest.raises(kind, match="not today"):
+        session.run(f"DO $$ BEGIN RAISE 'not today' USING ERRCODE = '{code}'; END $$")

@@ -36,6 +36,10 @@ SELECT set_config(name, ours, false) FROM (VALUES
 # SQLSTATEs, or their classes. Any other, such as a deadlock, is taken for an outage, which loses nothing.
 _BAD_STATEMENT = ("0A", "2200H", "3F", "42", "54011", "55000")
 _BAD_DATA = ("21", "22", "23", "44", "54", "P0")
+# These parsers report a malformed value as a syntax error of the statement, or as an internal error.
+_VALUE_PARSERS = ("hstore_io", "jsonpath_", "ltree_io", "tsquery", "tsvector_parser")
+# A trigger may RAISE any code. Only under these does it mean that the row may be taken later.
+_TRY_LATER = ("08", "25", "40", "53", "55", "57", "58")
 _KEY_VIOLATIONS = ("23503", "23505")
 # The server stores one piece while the next is being fitted and written.
 _ROWS_PER_PIECE = 1000
@@ -62,6 +66,7 @@ class Session:
 
     def configure(self) -> None:
         self.run(_REPLACE_LAX_SETTINGS)
+        self.run("SET DateStyle = ISO")  # The driver reads a time with a zone in no other style.
 
     def run(self, sql: str, *parameters: Any) -> list[Any]:
         with self._translating(committing=sql == "COMMIT"):
@@ -101,13 +106,13 @@ class Session:
             yield
         except psycopg.Error as error:
             state, message = error.sqlstate or "", error.diag.message_primary or one_line(error)
+            if _is_refusal(error):
+                reason = reason_for(state, message, error.diag.message_detail)
+                raise Refused(reason, suspect=_suspect(error, load)) from None
             if state.startswith(_BAD_STATEMENT):
                 raise BadSetting(
                     f"{self._server} says: {message}. Check the table and the user's grants."
                 ) from None
-            if is_about_a_row(state) or isinstance(error, psycopg.DataError):
-                reason = reason_for(state, message, error.diag.message_detail)
-                raise Refused(reason, suspect=_suspect(error, load)) from None
             clean = not committing or state.startswith("40")
             raise Unavailable(f"{self._server}: {message}", nothing_written=clean) from None
 
@@ -128,6 +133,15 @@ def is_about_a_row(state: str) -> bool:
 def reason_for(state: str, message: str, detail: str | None) -> str:
     """Other details repeat the whole row."""
     return f"PostgreSQL refused the row: {message}. {(state in _KEY_VIOLATIONS and detail) or ''}".strip()
+
+
+def _is_refusal(error: psycopg.Error) -> bool:
+    state = error.sqlstate or ""
+    if (error.diag.source_file or "").startswith(_VALUE_PARSERS):
+        return True
+    if error.diag.source_function == "exec_stmt_raise":
+        return not state.startswith(_BAD_STATEMENT + _TRY_LATER)
+    return is_about_a_row(state) or (isinstance(error, psycopg.DataError) and state not in _BAD_STATEMENT)
 
 
 def _suspect(error: psycopg.Error, load: Load | None) -> int | None:
