@@ -1,8 +1,10 @@
 """Which rows are sent again when only some of a batch time out. A stand-in client picks those."""
 
 import pytest
+from cassandra.protocol import InvalidRequestException
 
 from topology import Unavailable
+from topology.connect.cassandra.diagnosis import diagnose
 from topology.connect.cassandra.fitting import Run
 from topology.connect.cassandra.writer import CassandraWriter
 from topology.connect.sql.tables import TableName
@@ -38,3 +40,10 @@ def test_at_most_once_only_rows_that_nothing_has_overtaken_are_sent_again():
         3: True,
         4: True,
     }
+
+
+def test_a_full_disk_is_an_outage_though_a_node_calls_the_request_invalid():
+    words = "Write request failed because disk usage exceeds failure threshold"
+    error = InvalidRequestException(0x2200, f"Guardrail replica_disk_usage violated: {words}", None)
+    found = diagnose(error.to_exception(), "Cassandra")
+    assert isinstance(found, Unavailable) and found.nothing_written and words in str(found)

@@ -16,6 +16,8 @@ _OUTAGES = (cassandra.DriverException, cassandra.RequestExecutionException, Conn
 _BAD_LOGIN = re.compile("Bad credentials|requires authentication")
 # A node refuses these whatever the row is.
 _BAD_REQUEST = re.compile("consistency level|ConsistencyLevel", re.IGNORECASE)
+# A guardrail calls every write invalid until there is room again.
+_FULL_DISK = "disk usage exceeds failure threshold"
 
 
 def diagnose(error: Exception, settings: Settings) -> Exception:
@@ -35,6 +37,8 @@ def diagnose(error: Exception, settings: Settings) -> Exception:
         return Unavailable(f"{settings} cannot be reached: the name is not known.", nothing_written=True)
     if wrong := _wrong_setting(error, settings):
         return wrong
+    if isinstance(error, _REFUSALS) and _FULL_DISK in str(error):
+        return Unavailable(f"{settings} takes no writes: {_words(error)}", nothing_written=True)
     if isinstance(error, _REFUSALS):
         return BadRecord(f"Cassandra refused it: {_words(error)}")
     if isinstance(error, (*_OUTAGES, OSError)) and not isinstance(error, ServerError):
