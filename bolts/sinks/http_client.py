@@ -27,11 +27,9 @@ class Answer(NamedTuple):
 
 def open_transport(url: str, verify: ssl.SSLContext | bool = True) -> httpx.HTTPTransport:
     """Several threads may share it, and none waits for another's connection."""
-    origin = httpx.URL(url)
-    is_direct = is_loopback(origin.host) or proxy_bypass(origin.host)
     return httpx.HTTPTransport(
         verify=verify,
-        proxy=None if is_direct else getproxies().get(origin.scheme),
+        proxy=_proxy_for(httpx.URL(url)),
         limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
     )
 
@@ -72,6 +70,14 @@ class Poster:
 
     def close(self) -> None:
         self._transport.close()
+
+
+def _proxy_for(origin: httpx.URL) -> str | None:
+    """Like httpx's client, and unlike its transport, it takes a bare host:port."""
+    if is_loopback(origin.host) or proxy_bypass(origin.host):
+        return None
+    proxy = getproxies().get(origin.scheme)
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
 
 
 def _start_of(response: httpx.Response) -> str:

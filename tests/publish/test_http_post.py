@@ -201,6 +201,14 @@ def test_a_header_with_a_line_break_stops_the_job(server, monkeypatch):
         store(HttpPost(server.url, headers={"X-Site": "${SITE}"}), rows(0, 1))
 
 
+def test_a_proxy_may_be_named_without_its_scheme(server, monkeypatch):
+    monkeypatch.setattr("bolts.sinks.http_client.is_loopback", lambda host: False)
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setenv("http_proxy", server.url.removeprefix("http://"))
+    post(HttpPost(f"{server.url}/in"), 1)
+    assert [request.path for request in server.requests] == [f"{server.url}/in"]  # As a proxy is asked.
+
+
 def test_certificates_are_checked(tmp_path, monkeypatch):
     authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("127.0.0.1").configure_cert(tls)
