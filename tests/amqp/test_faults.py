@@ -1,7 +1,9 @@
 """Broken connections, cancelled consumers and timeouts."""
 
 from collections import Counter
+from contextlib import closing
 
+import pika
 import pytest
 
 from spouts import AmqpSpout
@@ -9,6 +11,7 @@ from tests.sinks.relay import Relay
 from tests.support.jobs import await_consumer, await_count, calling, chain, holding, numbered, source
 from tests.support.waiting import wait_until
 from topology import Guarantee
+from topology.api.errors import Unavailable
 from topology.connect.amqp import link
 
 
@@ -51,6 +54,19 @@ def test_a_broker_that_does_not_answer_is_an_outage(rabbit, queue, relay, cluste
         job = cluster.submit(chain(AmqpSpout(rabbit.url(port=relay.port), queue), calling(print)))
         assert "has not answered" in wait_until(lambda: source(job).outage)
     await_consumer(job)
+
+
+def test_a_broker_is_waited_for_while_a_long_message_still_leaves(rabbit, monkeypatch):
+    """A stand-in for a slow network tells how many bytes are left."""
+    unsent = list(range(10))
+    with closing(link.Link(pika.URLParameters(rabbit.url()))) as slow, monkeypatch.context() as patch:
+        patch.setattr(link, "_PATIENCE", 0.01)
+        patch.setattr(
+            slow._connection._transport, "get_write_buffer_size", lambda: unsent.pop() if unsent else 0
+        )
+        with pytest.raises(Unavailable, match="has not answered"):
+            slow.wait_until(lambda: False)
+        assert not unsent
 
 
 def test_a_deleted_queue_is_made_and_bound_again(rabbit, queue, cluster, caplog):

@@ -13,7 +13,7 @@ from topology.connect.amqp.diagnosis import diagnose
 from topology.connect.amqp.frames import DeliveryReader, OnDelivery
 
 _PATIENCE = 10.0
-"""Seconds without a byte from the broker, while it owes an answer, after which it counts as down."""
+"""Seconds without a byte to or from the broker, while it owes an answer, after which it counts as down."""
 _FAREWELL = 2.0
 
 
@@ -88,13 +88,13 @@ class Link:
         """Raises the fault, if that comes first. Whatever changes the condition calls `notify`."""
         with self._changed:
             while True:
-                heard = self._connection.bytes_received
+                traffic = self._traffic()
                 self._changed.wait_for(lambda: is_done() or self._error, _PATIENCE)
                 if is_done():
                     return
                 if fault := self.fault:
                     raise fault
-                if heard == self._connection.bytes_received and not self.alarm:
+                if traffic == self._traffic() and not self.alarm:
                     self.give_up(TimeoutError(f"it has not answered for {_PATIENCE:.0f} s"))
 
     def notify(self, *_: object) -> None:
@@ -113,6 +113,11 @@ class Link:
                 self._thread.join(_FAREWELL)
         if not self._thread.is_alive():
             self._connection.ioloop.close()
+
+    def _traffic(self) -> tuple[int, int]:
+        """The bytes received, and those yet to leave. pika's `bytes_sent` counts what it has only queued."""
+        transport = self._connection._transport
+        return self._connection.bytes_received, transport.get_write_buffer_size() if transport else 0
 
     # On the link's thread.
 
