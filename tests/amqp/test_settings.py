@@ -63,6 +63,17 @@ def test_refusals_stop_the_job(rabbit, queue, stop_of):
     assert len(rabbit.take_all(queue)) == 1
 
 
+@pytest.mark.parametrize("name", ["", "orders\r"])
+def test_a_queue_name_that_the_broker_would_change_stops_the_job(rabbit, stop_of, monkeypatch, name):
+    monkeypatch.setenv("QUEUE", name)
+    assert f"this one is {name!r}" in stop_of(rabbit.url(), "${QUEUE}")
+
+
+def test_a_port_of_another_protocol_is_named_as_such(rabbit, cluster):
+    job = cluster.submit(chain(AmqpSpout(rabbit.url(port=rabbit.tls_port), "q"), calling(print)))
+    wait_until(lambda: "expects TLS (amqps://)" in str(job.status().problems))
+
+
 def test_a_message_too_large_for_a_field_stops_the_job_and_stays(rabbit, queue, stop_of, monkeypatch):
     rabbit.publish(queue, [bytes(1001)])
     with monkeypatch.context() as patch:

@@ -17,6 +17,9 @@ def require_name(what: str, name: object) -> None:
 
 
 def ensure_queue(link: "Link", queue: str) -> None:
+    # For an empty name the broker makes one up. From another it drops line breaks, and pika misses the reply.
+    if not queue or "\r" in queue or "\n" in queue:
+        raise BadSetting(f"a queue's name cannot be empty or have a line break, and this one is {queue!r}.")
     # Declaring one that exists would need the right to configure it, and all its arguments.
     if objection := link.probe(link.channel.queue_declare, queue, passive=True):
         if objection.startswith("NOT_FOUND") and "no queue" not in objection:  # Its node is down.

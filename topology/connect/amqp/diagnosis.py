@@ -13,6 +13,7 @@ _REFUSALS = {spec.ACCESS_REFUSED, spec.RESOURCE_LOCKED, spec.NOT_ALLOWED, spec.N
 # These have a refusal's code, but pass: another consumer leaves, or a connection closes.
 _PASSING = ("in exclusive use", "limit (")
 _UNENCODABLE = (exceptions.ShortStringTooLong, exceptions.UnsupportedAMQPFieldException)
+_PORT_HINT = "Is that the port of the management pages, or one that expects TLS (amqps://)?"
 
 
 def diagnose(error: BaseException, address: str) -> BadSetting | Unavailable:
@@ -24,6 +25,8 @@ def diagnose(error: BaseException, address: str) -> BadSetting | Unavailable:
         return BadSetting(f"TLS with the broker at {address} failed: {root}")
     if isinstance(root, exceptions.MessageBodyTooLargeError):
         return BadSetting(f"a message is over the 64 MiB that a field may have. It stays queued. {root!r}")
+    if isinstance(root, exceptions.FrameTooLargeError):  # How pika reads the reply of another protocol.
+        return Unavailable(f"what answers at {address} does not speak AMQP. {_PORT_HINT}")
     if isinstance(root, _UNENCODABLE):
         return BadSetting(f"a name, key or header does not fit AMQP: {root!r}")
     return Unavailable(with_remedy(f"no link to the broker at {address}: {str(root) or repr(root)}"))
