@@ -3,7 +3,9 @@
 import json
 import subprocess
 import sys
+import threading
 from pathlib import Path
+from socketserver import BaseRequestHandler, ThreadingTCPServer
 
 import pytest
 import trustme
@@ -96,6 +98,23 @@ def test_a_refused_subscription_stops_the_job(version, tmp_path):
 def test_a_broker_without_qos_1_stops_the_job():
     with Mosquitto("max_qos 0") as broker:
         assert "only QoS 0" in refusal(MqttSpout(broker.url(), "a"))
+
+
+def test_a_broker_that_refuses_the_version_stops_the_job(version):
+    class StandIn(BaseRequestHandler):
+        """Mosquitto takes every version."""
+
+        def handle(self):
+            while self.request.recv(1024):
+                self.request.sendall(b"\x20\x02\x00\x01")
+
+    with ThreadingTCPServer(("127.0.0.1", 0), StandIn) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            url = f"mqtt://127.0.0.1:{server.server_address[1]}?version={version}"
+            assert "Try the other version" in refusal(MqttSpout(url, "a"))
+        finally:
+            server.shutdown()
 
 
 def test_a_broker_that_is_down_at_the_start_is_waited_for(mosquitto):

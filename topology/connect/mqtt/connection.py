@@ -101,6 +101,8 @@ class Connection:
         elif self.pongs < self.pings and time.monotonic() - self._heard_at > 1.5 * self._keepalive:
             raise Unavailable(f"{self.broker} has stopped answering.")
         self.pongs += arrivals.pongs
+        if arrivals.others.startswith(packets.VERSION_REFUSED):  # Under 3.1.1, paho tells no callback of it.
+            raise reasons.refused_log_in(self.broker, reasons.WRONG_VERSION, "Unsupported protocol version")
         if arrivals.others and not self._client.handle(arrivals.others):
             if self._verdict and (code := self._verdict[1]).is_failure:
                 raise reasons.refused_log_in(self.broker, code.value, str(code))

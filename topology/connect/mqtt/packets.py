@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 PING = b"\xc0\x00"
 DISCONNECT = b"\xe0\x00"
 CONNACK_START = 0x20
+VERSION_REFUSED = b"\x20\x02\x00\x01"
 LAST_ID = 65_535
 MOST_BYTES = (1 << 28) - 1
 _PUBLISH, _PUBACK, _PINGRESP = 3, 4, 13

@@ -9,10 +9,11 @@ HANDSHAKE_HINT = "Does that port expect TLS (mqtts://), WebSockets (ws://) or ?v
 TLS_HINT = "Check the port, and the URL's cafile=, certfile= and keyfile=."
 
 FIRST_FAILURE = 0x80
+WRONG_VERSION = 0x84
 _UNSPECIFIED, _BUSY, _QUOTA = 0x80, 0x89, 0x97
 _PASSING = {_UNSPECIFIED, 0x88, _BUSY, _QUOTA, 0x9C, 0x9F}
 _LOG_IN_HINTS = {
-    0x84: " Try the other version, with ?version=3.1.1 or ?version=5 in the URL.",
+    WRONG_VERSION: " Try the other version, with ?version=3.1.1 or ?version=5 in the URL.",
     0x85: " Give another with client_id=.",
     0x86: " Check the user and the password.",
     0x87: " Check the user and the password.",
