@@ -70,6 +70,8 @@ class RecordWriter:
         except KafkaException:
             self._producer.poll(0)
             raise self._silence() from None
+        # The address is right, then. The producer retries these causes and reports none of them.
+        self._cause = "a broker may be down, or a topic may be missing or short of in-sync replicas"
         if topic is None:
             return None
         error: KafkaError | None = found[topic].error

@@ -119,6 +119,15 @@ def test_a_topic_from_a_field_is_that_tuples_affair(kafka):
     assert result.emitted == [(topic,)] and len(kafka.records(topic)) == 1
 
 
+def test_a_topic_that_the_broker_will_not_create_is_not_blamed_on_the_address(kafka, monkeypatch):
+    monkeypatch.setattr(kafka_writer, "REPORT_SECONDS", 0.05)
+    settings = {"allow.auto.create.topics": True, "topic.metadata.propagation.max.ms": 600_000}
+    with live(KafkaPublish(kafka.servers, "never-created", settings=settings), first=0) as running:
+        running.feed(rows(0, 1))
+        wait_until(lambda: "a topic may be missing" in str(running.status("sink").outage))
+        running.job.kill(wait=0)
+
+
 def test_a_wrong_password_stops_the_job(destination):
     with pytest.raises(TopologyFailed, match="Authentication failed") as stop:
         store(destination.sink(password="not-the-passw0rd"), rows(0, 1))
