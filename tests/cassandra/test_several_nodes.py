@@ -14,14 +14,16 @@ from tests.tables.specs import column
 
 pytestmark = pytest.mark.soak
 
+# Gossip fills these in one by one, and the driver leaves out a peer that lacks any.
+PEERS = "SELECT tokens, host_id, data_center, rack, native_address FROM system.peers_v2"
+
 
 def test_three_nodes_get_three_copies_and_the_one_in_the_url_may_die():
     with ExitStack() as stack:
         first = stack.enter_context(CassandraNode())
         second, _ = (stack.enter_context(CassandraNode(seed=first)) for _ in range(2))
         for node in (first, second):
-            peers = "SELECT tokens FROM system.peers_v2"
-            wait_until(lambda node=node, peers=peers: sum(bool(it) for (it,) in node.execute(peers)) == 2)
+            wait_until(lambda node=node: sum(map(all, node.execute(PEERS))) == 2)
         columns = [column("id", "int", key="Partition"), column("text")]
         create_tables(first.url, [read_spec({"keyspace": "iot", "table": "t", "columns": columns})])
         ((*_, keyspace),) = second.execute("DESCRIBE ONLY KEYSPACE iot")
