@@ -36,7 +36,11 @@ class Aggregate:
     field: str | None = None
     skips_nulls = True
     may_refuse = True
-    """Whether a value that has passed `check` can still fail."""
+    """Whether a value that has passed `check` can still fail, or its result meet an outage."""
+
+    def __init_subclass__(cls) -> None:
+        """Each class answers for itself, since a user's may extend a built-in with code that waits."""
+        cls.may_refuse = vars(cls).get("may_refuse", True)
 
     def __init__(self, field: str | None = None) -> None:
         if not isinstance(field, str | None):

@@ -7,7 +7,7 @@ from typing import Any
 
 from bolts.windows.aggregates import Aggregate
 from bolts.windows.collect import Chunks
-from bolts.windows.fold import Arrivals, Fold, States
+from bolts.windows.fold import Arrivals, Fold, Results, States
 from bolts.windows.groups import Integers
 from bolts.windows.shelf import Key, Shelf
 from topology.api.columns import Errors
@@ -48,7 +48,8 @@ class Core:
         self._spent: list[tuple[Key, States]] = []
         """States that no open window needs. Their chunks go once the results have been read."""
         self._closed: list[Closed] = []
-        """Until their results have been read, which an outage may put off."""
+        self._results: Results = [[] for _ in aggregates], {}
+        """These two wait here until all the results have been read, which an outage may put off."""
         self._restore([entry for entry in found if not Chunks.owns(entry[1])])
 
     @property
@@ -68,11 +69,13 @@ class Core:
         """Closes the windows that no time from `watermark` on can change."""
         fired = Fired()
         self._closed += self._close(watermark)
+        self._fold.arrears.settle()
         if self._closed:
             keys, starts, ends, cells = (list(map(itemgetter(at), self._closed)) for at in range(4))
-            fired = Fired(keys, starts, ends, *self._fold.results(keys, cells))
+            fired = Fired(keys, starts, ends, *self._fold.results(keys, cells, self._results))
+            self._closed, self._results = [], ([[] for _ in fired.values], {})
         self._fold.discard(self._spent)
-        self._spent, self._closed = [], []
+        self._spent = []
         return fired
 
     def _restore(self, found: Found) -> None:

@@ -82,9 +82,11 @@ class Counts(Core):
             states = self._fold.absorb(key, filling, states)
         if count % self._every == 0 or (count + self._size) % self._every == 0:
             self._complete(key, count, states)
-            states = None
+            filling = None
+        else:
+            filling = states
         self._counts[key] = count
-        self._shelf.put(key, _OPEN, [count, states])
+        self._shelf.put(key, _OPEN, [count, filling])
         if count == self._size == self._every:
             self._forget(key)
 

@@ -29,12 +29,9 @@ def named_aggregates(aggregates: Mapping[str, Aggregate], *, merged: bool) -> di
             raise GraphError(
                 'Collect needs a field, as in Collect("price"). WindowedBolt gives whole tuples.'
             )
-        if _lacks(aggregate, "add", "fold"):
-            raise GraphError(f"{aggregate} needs a method add(self, state, value).")
-        if merged and _lacks(aggregate, "merge", "combine"):
-            raise GraphError(
-                f"In this kind of window {aggregate} needs a method merge(self, earlier, later)."
-            )
+        _require_step(aggregate, "add", "fold", "add(self, state, value)")
+        if merged:
+            _require_step(aggregate, "merge", "combine", "merge(self, earlier, later) in this kind of window")
     return dict(aggregates)
 
 
@@ -51,5 +48,13 @@ def distinct(outputs: Sequence[str]) -> Sequence[str]:
     return outputs
 
 
-def _lacks(aggregate: Aggregate, *methods: str) -> bool:
-    return all(getattr(type(aggregate), name) is getattr(Aggregate, name) for name in methods)
+def _require_step(aggregate: Aggregate, step: str, batched: str, signature: str) -> None:
+    """A built-in aggregate has the `batched` method in place of the `step` that users write."""
+    owners = [next(it for it in type(aggregate).__mro__ if name in vars(it)) for name in (step, batched)]
+    if owners == [Aggregate, Aggregate]:
+        raise GraphError(f"{aggregate} needs a method {signature}.")
+    if owners[1] is not Aggregate and not issubclass(owners[1], owners[0]):
+        raise GraphError(
+            f"{aggregate} extends a built-in aggregate, which would never call its {step}. "
+            "Extend Aggregate, or change only result."
+        )

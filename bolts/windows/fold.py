@@ -8,15 +8,18 @@ from typing import Any
 import numpy as np
 
 from bolts.windows.aggregates import Aggregate, Refused
+from bolts.windows.arrears import Arrears
 from bolts.windows.collect import Chunks, Collect
 from bolts.windows.groups import Groups, Integers, check_keys, pick
 from bolts.windows.shelf import Key
 from topology.api.columns import Errors
-from topology.api.errors import HALTS, OUTAGES, STOPS, BadRecord
+from topology.api.errors import HALTS, BadRecord
 from topology.api.tuples import Column
 
-States = Any
-"""A list with each aggregate's state or, if merging them failed, the reason as text."""
+States = list[Any]
+"""Each aggregate's state. If merging them failed, they are empty and the reason follows them."""
+Results = tuple[list[list[Any]], Errors]
+"""A column for each aggregate, and the cells that have no result."""
 
 
 @dataclass
@@ -46,6 +49,7 @@ class Fold:
     def __init__(self, aggregates: Sequence[Aggregate], chunks: Chunks) -> None:
         self._aggregates = aggregates
         self._chunks = chunks
+        self.arrears = Arrears()
         self._collected = [at for at, it in enumerate(aggregates) if isinstance(it, Collect)]
         self.collects = bool(self._collected)
         self.empty: States = [aggregate.start() for aggregate in aggregates]
@@ -76,57 +80,56 @@ class Fold:
         return list(map(list, zip(*folded, strict=True)))
 
     def combine(self, parts: Sequence[States]) -> States:
-        """Parts go from early to late, and stay as they were."""
-        if len(parts) == 1:
-            return parts[0]
-        if str in map(type, parts):
-            return next(part for part in parts if isinstance(part, str))
-        try:
-            columns = zip(self._aggregates, zip(*parts, strict=True), strict=True)
-            return [aggregate.combine(states) for aggregate, states in columns]
-        except OUTAGES as error:  # Windows are half closed by now, so only a restart can try again.
-            raise RuntimeError(
-                f"merge met an outage, which only add and result can wait out: {error}"
-            ) from error
-        except STOPS:
-            raise
-        except Exception as error:
-            return f"{type(error).__name__}: {error}"
+        """Parts go from early to late, and stay as they were. Read it once the arrears are settled."""
+        return parts[0] if len(parts) == 1 else self.arrears.call(self._combine, parts)
 
     def absorb(self, key: Key, earlier: States, later: States) -> States:
         """`combine`, for a result that is kept in place of its parts."""
-        states = self.combine([earlier, later])
-        if isinstance(states, str):
+        return self.arrears.call(self._absorb, key, earlier, later)
+
+    def discard(self, cells: Iterable[tuple[Key, States]]) -> None:
+        for key, states in cells if self.collects else ():
+            for at in self._collected:
+                self._chunks.drop(key, states[at])
+
+    def results(self, keys: Sequence[Key], cells: Sequence[States], begun: Results | None = None) -> Results:
+        """Adds to `begun`, so that the next call goes on from where this one met an outage."""
+        columns, errors = begun or ([[] for _ in self._aggregates], {})
+        if max(map(len, cells), default=0) > len(columns):
+            errors |= {
+                at: BadRecord(f"The window's parts could not be merged. {cell[-1]}")
+                for at, cell in enumerate(cells)
+                if len(cell) > len(columns)
+            }
+        for at, (aggregate, column) in enumerate(zip(self._aggregates, columns, strict=True)):
+            done = len(column)
+            states = list(map(itemgetter(at), cells[done:]))
+            if at in self._collected:
+                states = list(map(self._chunks.read, keys[done:], states))
+            values, failures = aggregate.result_column(states)
+            for row, error in failures.items():
+                if isinstance(error, HALTS):
+                    column += values[:row]
+                    raise error
+                errors.setdefault(done + row, error)
+            column += values
+        return columns, errors
+
+    def _combine(self, parts: Sequence[States]) -> States:
+        if len(longest := max(parts, key=len)) > len(self.empty):
+            return longest
+        try:
+            return [it.combine([part[at] for part in parts]) for at, it in enumerate(self._aggregates)]
+        except HALTS:
+            raise
+        except Exception as error:
+            return [*self.empty, f"{type(error).__name__}: {error}"]
+
+    def _absorb(self, key: Key, earlier: States, later: States) -> States:
+        states = self._combine([earlier, later])
+        if len(states) > len(self.empty):
             self.discard([(key, earlier), (key, later)])
             return states
         for at in self._collected:
             states[at] = self._chunks.seal(key, states[at])
         return states
-
-    def discard(self, cells: Iterable[tuple[Key, States]]) -> None:
-        for key, states in cells if self.collects else ():
-            for at in () if isinstance(states, str) else self._collected:
-                self._chunks.drop(key, states[at])
-
-    def results(self, keys: Sequence[Key], cells: Sequence[States]) -> tuple[list[list[Any]], Errors]:
-        """A column for each aggregate, and the cells that have no result."""
-        errors: Errors = {}
-        if str in map(type, cells):
-            errors = {
-                at: BadRecord(f"The window's parts could not be merged. {cell}")
-                for at, cell in enumerate(cells)
-                if isinstance(cell, str)
-            }
-            cells = [self.empty if isinstance(cell, str) else cell for cell in cells]
-        columns = []
-        for at, aggregate in enumerate(self._aggregates):
-            states = list(map(itemgetter(at), cells))
-            if at in self._collected:
-                states = list(map(self._chunks.read, keys, states))
-            column, failures = aggregate.result_column(states)
-            for error in failures.values():
-                if isinstance(error, HALTS):
-                    raise error
-            columns.append(column)
-            errors = failures | errors
-        return columns, errors

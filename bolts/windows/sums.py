@@ -30,7 +30,6 @@ _MAX_EXPONENT = 1000
 
 
 class _Sums(OfField):
-    may_refuse = False
     needs_squares = False
 
     def start(self) -> State:
@@ -77,6 +76,8 @@ class _Sums(OfField):
 class Sum(_Sums):
     """Of floats, it equals `math.fsum`."""
 
+    may_refuse = False
+
     def result(self, state: State) -> int | float | Decimal | None:
         count, kind, denominator, total, _ = state
         if not count:
@@ -90,6 +91,8 @@ class Sum(_Sums):
 class Avg(_Sums):
     """The sum divided by the count."""
 
+    may_refuse = False
+
     def result(self, state: State) -> float | Decimal | None:
         count, kind, denominator, total, _ = state
         if not count:
@@ -102,6 +105,7 @@ class Avg(_Sums):
 class Variance(_Sums):
     """Of a sample, as in SQL, or else of the whole population."""
 
+    may_refuse = False
     needs_squares = True
 
     def __init__(self, field: str, *, sample: bool = True) -> None:
@@ -121,6 +125,8 @@ class Variance(_Sums):
 
 class StdDev(Variance):
     """It equals `statistics.stdev` or, with `sample=False`, `statistics.pstdev`."""
+
+    may_refuse = False
 
     def _finish(self, numerator: int, denominator: int) -> float:
         # An integer root with bits to spare, made odd if it is inexact, rounds as the true root would.

@@ -25,6 +25,11 @@ N = {"n": Count()}
 MINUTE = Tumbling(timedelta(minutes=1))
 
 
+class Doubled(Sum):
+    def add(self, state, value):
+        return super().add(state, 2 * value)
+
+
 class Latest(Aggregate):
     def add(self, state, value):
         return value
@@ -54,6 +59,7 @@ class Numbering(WindowedBolt):
         (lambda: Window(MINUTE, aggregates={"n": Count}), "needs an Aggregate"),
         (lambda: Window(MINUTE, aggregates={"n": Aggregate()}), "needs a method add"),
         (lambda: Window(Session(5), aggregates={"n": Latest("v")}), "needs a method merge"),
+        (lambda: Running(aggregates={"n": Doubled("v")}), "never call its add"),
         (lambda: Window(MINUTE, key=len, aggregates=N), "a field's name"),
         (lambda: Window(MINUTE, key="n", aggregates=N), "two fields named 'n'"),
         (lambda: Window(MINUTE, lateness=5, aggregates=N), "need event time"),

@@ -1,20 +1,36 @@
 """A window's own code meets an outage: the flow waits, and nothing is lost, late or done twice."""
 
 from collections import Counter
+from functools import partial
+from itertools import product
 from random import Random
 
 import pytest
 
-from bolts import Aggregate, CountWindow, Hopping, Running, Session, Sliding, Tumbling, Window, WindowedBolt
+from bolts import (
+    Aggregate,
+    Count,
+    CountWindow,
+    Hopping,
+    Running,
+    Session,
+    Sliding,
+    Sum,
+    Tumbling,
+    Window,
+    WindowedBolt,
+)
+from bolts import Collect as Values
 from spouts import IterableSpout
 from tests.support.components import Collect, chain
 from tests.windows.batch import AGGREGATES, expected, summary
 from tests.windows.driver import Driver
 from tests.windows.test_in_the_engine import SECONDS, WindowRun
-from topology import Guarantee, TopologyFailed, Unavailable
+from topology import Guarantee, Unavailable
 from topology.testing import Simulation
 
 ROWS = [["ab"[n % 2], n, n] for n in range(200)]
+MERGING = [Hopping(10, 5), Sliding(5), Session(5), CountWindow(4, 2)]
 
 
 class Service:
@@ -99,9 +115,14 @@ def test_a_window_is_tried_again_with_its_tuples_as_they_were():
         assert sim.run().emitted("bolt0") == [(n,) for n in range(5)]
 
 
-@pytest.mark.parametrize("step", ["adding", "reading"])
 @pytest.mark.parametrize(
-    "shape", [Tumbling(10), Hopping(10, 5), Sliding(5), Session(5), CountWindow(4, 2)], ids=repr
+    ("shape", "step"),
+    [
+        (Tumbling(10), "adding"),
+        (Tumbling(10), "reading"),
+        *product(MERGING, ["adding", "merging", "reading"]),
+    ],
+    ids=str,
 )
 def test_an_aggregate_waits_too(shape, step):
     def window(**steps):
@@ -140,10 +161,48 @@ def test_lanes_that_paused_together_still_wait_for_each_other_after_an_outage():
     assert (driver.rows, driver.reasons) == ([(0, 10, 3), (100, 110, 2)], [])
 
 
-def test_an_outage_in_merge_stops_the_worker_and_says_why():
-    window = Window(Hopping(10, 5), aggregates={"total": Total(merging=Service(every=1))}, **SECONDS)
-    with pytest.raises(TopologyFailed, match="only add and result can wait out: refused"):
-        results(window)
+@pytest.mark.parametrize("shape", [*MERGING, Hopping(60, 2), Sliding(60), CountWindow(150, 70)], ids=repr)
+@pytest.mark.parametrize("step", ["merging", "reading"])
+def test_many_windows_that_close_together_get_past_a_service_that_fails_now_and_then(shape, step):
+    def window(**steps):
+        aggregates = {"total": Total(**steps)} | ({"all": Values("v")} if shape in MERGING else {})
+        return Window(shape, key="k", aggregates=aggregates, lateness=1000, **SECONDS)
+
+    assert results(window(**{step: Service(every=20)})) == results(window())
+
+
+@pytest.mark.parametrize("shape", [*MERGING, CountWindow(50)], ids=repr)
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_nothing_is_saved_with_a_merge_left_undone(shape, is_killed):
+    def window(**steps):
+        timing = {} if isinstance(shape, CountWindow) else SECONDS
+        return Window(shape, key="k", aggregates={"total": Total(**steps), "all": Values("v")}, **timing)
+
+    service = Service()
+    service.is_down = True
+    with simulate(window(merging=service)) as sim:
+        sim.advance(30)
+        assert "refused" in "".join(sim.status().problems)
+        service.is_down = False
+        if is_killed:
+            sim.kill_worker()
+        assert (sorted(sim.run().emitted("bolt0")), sim.dead_letters) == (sorted(results(window())), [])
+
+
+@pytest.mark.parametrize(("built_in", "total"), [(Sum, sum(range(200))), (Count, 200)])
+@pytest.mark.parametrize("bolt", [Running, partial(Window, Tumbling(1000), **SECONDS)])
+def test_the_result_of_an_extended_built_in_waits_too(built_in, total, bolt):
+    service = Service()
+    service.is_down = True
+
+    class Converted(built_in):
+        def result(self, state):
+            return service(super().result(state))
+
+    with simulate(bolt(aggregates={"total": Converted("v")})) as sim:
+        sim.advance(5)
+        service.is_down = False
+        assert (sim.run().emitted("bolt0")[-1][-1], sim.dead_letters) == (total, [])
 
 
 @pytest.mark.parametrize("seed", range(4))
