@@ -25,6 +25,7 @@ from topology.engine.task import TURN_ROWS
 from topology.engine.upstream import salt_of
 
 _READY_TURNS = 4
+_MOST_UNACKED = 2 * TURN_ROWS
 
 
 class OrderedTask(KeepingTask):
@@ -127,6 +128,10 @@ class OrderedTask(KeepingTask):
     def _commit_at(self) -> float:
         """Released tuples are in no page any more, so a commit waits until they have all been executed."""
         return super()._commit_at() if self._is_clear else inf
+
+    def _rest(self) -> float:
+        """What it holds cannot be executed before the commit, so a long rest would only fill memory."""
+        return 0.0 if self._checkpoint.unacked >= _MOST_UNACKED else super()._rest()
 
     def _room(self) -> int:
         return super()._room() if self._is_clear else max(super()._room(), 1)
