@@ -75,6 +75,17 @@ def pause_and_resume(page):
     expect(state(page)).to_have_text("active")
 
 
+def keep_the_buttons_in_place(page):
+    """Else a click that a redraw interrupts is lost, or lands on another button."""
+    buttons = page.locator(".heading", has=page.locator("h1")).get_by_role("button").element_handles()
+    draining = Client().get("topologies", "shop") | {"state": "draining"}  # A real drain may end unseen.
+    page.route(re.compile(r"/api/topologies/shop\??$"), lambda route: route.fulfill(json=draining))
+    expect(state(page)).to_contain_text("draining")
+    shown = [(it.text_content(), it.is_enabled()) for it in buttons]
+    assert shown == [("Deactivate", False), ("Rebalance", False), ("Kill", True)]
+    page.unroute_all(behavior="wait")
+
+
 def kill(page):
     press(page, "Kill")
     page.get_by_label("Seconds to drain").fill("0")
@@ -97,8 +108,9 @@ def test_an_operator_finds_and_mends_faults_on_a_pool(job, pool, page, tmp_path)
     page.get_by_label("store").fill("3")
     press(page.locator("dialog"), "Rebalance")
     expect(node(page, "store")).to_contain_text(re.compile(r"Store . 3"))
-    expect(state(page)).to_have_text("active")  # Until then, the buttons change places.
+    expect(state(page)).to_have_text("active")
 
+    keep_the_buttons_in_place(page)
     kill(page)
     expect(state(page)).to_have_text("killed")
     pool.process.kill()

@@ -8,10 +8,10 @@ const DRAIN_SECONDS = 30;
 
 export function actionButtons(status, components, isLocal) {
   const isRunning = ["active", "inactive"].includes(status.state);
+  const toggle = status.state === "inactive" ? "Activate" : "Deactivate";
   return [
-    status.state === "active" && button("Deactivate", () => order(status, "deactivate")),
-    status.state === "inactive" && button("Activate", () => order(status, "activate")),
-    isRunning && !isLocal && button("Rebalance", () => rebalance(status, components)),
+    button(toggle, isRunning && (() => order(status, toggle.toLowerCase()))),
+    !isLocal && button("Rebalance", isRunning && (() => rebalance(status, components))),
     button("Kill", () => kill(status), "danger"),
   ];
 }

@@ -33,8 +33,8 @@ export function lettersTab(topology) {
     const start = Math.max(end - PAGE, 0);
     const letters = await get(path, { skip: start, limit: end - start });
     const buttons = [
-      end < total && button("Newer", () => turnTo(end + PAGE)),
-      start > 0 && button("Older", () => turnTo(start)),
+      button("Newer", end < total && (() => turnTo(end + PAGE))),
+      button("Older", start > 0 && (() => turnTo(start))),
       button("Purge", purge, "danger"),
       button("Replay all", replay, "primary"),
     ];

@@ -8,7 +8,9 @@ export const HIGH_SHARE = 0.8;
 /** The address of a view. All of the page's state is in it, so it can be bookmarked. */
 export const link = (place) => `#${new URLSearchParams(Object.entries(place).filter(([, value]) => value))}`;
 export const pill = (text, tone = "") => h("span", { class: `pill ${tone}` }, text);
-export const button = (text, onclick, tone = "") => h("button", { type: "button", class: tone, onclick }, text);
+/** With no `onclick` it is disabled. One that came and went would move others under the pointer. */
+export const button = (text, onclick, tone = "") =>
+  h("button", { type: "button", class: tone, onclick, disabled: !onclick && "disabled" }, text);
 export const empty = (...text) => h("p", { class: "empty" }, text);
 export const card = (...children) => h("section", { class: "card" }, children);
 export const code = (text) => h("pre", {}, text);
