@@ -1,6 +1,7 @@
 """Verbs that change what a pool runs."""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,7 @@ import typer
 from cluster.cli.following import await_pool, await_start, await_view, failure, is_over
 from cluster.cli.options import DrainSeconds, Name, NewName, Reset, Settings, Target, pairs
 from cluster.cli.tables import components_table, counted, printable
+from cluster.cli.verdict import exit_if_unhealthy
 from cluster.client import Client
 from cluster.wire.control import DRAIN_SECONDS, Rebalance, Recipe, Submission, Version
 from topology.api.errors import BadSetting
@@ -26,7 +28,6 @@ def submit(
     settings: Settings = None,
 ) -> None:
     """Ship a file's project to the pool and start its topology."""
-
     version, packed = _package(target, name, pairs(settings, "--set"))
     client = await_pool()
     submission = Submission(version=version, archive=packed, replace=replace, reset=reset)
@@ -47,9 +48,12 @@ def submit(
     print(printable(components_table(view["components"])))
     if view["state"] != "finished":
         raise failure(view)
+    for problem in view["problems"]:
+        print(printable(f"! {problem}"))
     print(f"Topology {name!r} has drained.")
     if count := view["dead_letters"]:
         print(f"It has {counted(count, 'dead letter')}. See: topology dead-letters {name}")
+    exit_if_unhealthy(view, partial(print, file=sys.stderr))
 
 
 def _package(target: str, name: str | None, settings: dict[str, str]) -> tuple[Version, bytes]:

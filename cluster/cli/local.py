@@ -15,6 +15,7 @@ from cluster.cli.json_logs import JsonLogs, log_as_json
 from cluster.cli.options import NewName, Reset, Settings, Target, pairs
 from cluster.cli.tables import counted
 from cluster.cli.terminal import counters_text, guard_terminal, live_display
+from cluster.cli.verdict import exit_if_unhealthy
 from topology.api.status import Status
 
 if TYPE_CHECKING:
@@ -64,6 +65,7 @@ def run(
     if result.dead_letters and not dry:
         letters = counted(len(result.dead_letters), "dead letter")
         say(f"\nIt made {letters}. See: topology dead-letters {job.name} --local")
+    exit_if_unhealthy(msgspec.to_builtins(result.status), say)
 
 
 def _follow(
@@ -71,12 +73,12 @@ def _follow(
 ) -> "RunResult":
     left = float("inf") if timeout is None else timeout
     try:
-        while left > 0 and not job.wait(min(left, 0.25)):
-            left -= 0.25
-            show(job.status())
-    except KeyboardInterrupt:
-        say("Draining. Press Ctrl-C again to stop at once.")
-    try:
+        try:
+            while left > 0 and not job.wait(min(left, 0.25)):
+                left -= 0.25
+                show(job.status())
+        except KeyboardInterrupt:
+            say("Draining. Press Ctrl-C again to stop at once.")
         return job.kill()
     except KeyboardInterrupt:
         return job.kill(wait=0)

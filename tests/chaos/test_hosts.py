@@ -45,8 +45,9 @@ def test_an_error_whose_text_is_not_unicode_fails_only_its_tuple(pool, tmp_path)
         builder.set_spout("names", IterableSpout([[1]], outputs=["n"]))
         builder.set_bolt("check", Filter(check)).shuffle_grouping("names")
     """
-    cli("submit", write_project(tmp_path / "odd", job), "--wait", timeout=30)
+    done = cli("submit", write_project(tmp_path / "odd", job), "--wait", timeout=30, check=False)
 
+    assert "has drained" in done.stdout
     assert [letter["reason"] for letter in pool.dead_letters("odd")] == [r"ValueError: caf\udce9"]
 
 

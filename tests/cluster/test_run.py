@@ -45,6 +45,42 @@ def test_a_timeout_ends_an_endless_run_and_reset_starts_afresh(numbers, backgrou
     assert "already running locally" in refusal("run", job)
 
 
+@pytest.mark.parametrize(("count", "bad", "code"), [(1, 1, 3), (40, 40, 3), (3000, 1700, 3), (40, 20, 0)])
+def test_a_run_whose_messages_are_mostly_dead_letters_exits_with_3(tmp_path, count, bad, code):
+    source = f"""
+        from bolts import ParseJson
+        from spouts import IterableSpout
+        from topology import TopologyBuilder
+
+        builder = TopologyBuilder("job")
+        builder.set_spout("texts", IterableSpout(["{{"] * {bad} + ["1"] * {count - bad}))
+        builder.set_bolt("parse", ParseJson()).shuffle_grouping("texts")
+    """
+    done = cli("run", write_project(tmp_path, source), check=False)
+    assert (done.returncode, "It ended unhealthy" in done.stderr) == (code, bool(code))
+
+
+def test_a_run_that_times_out_in_an_outage_exits_with_3(numbers):
+    job = numbers.write(prepare="raise ConnectionError('no database')")
+
+    def run_into_the_outage():
+        done = cli("run", job, "--timeout", 0.5, check=False)
+        return "waiting out an outage" in done.stderr and done
+
+    done = wait_until(run_into_the_outage)
+    assert done.returncode == 3
+    assert "! outage: 'work' is waiting" in done.stderr
+
+
+def test_a_run_whose_drain_is_cut_short_in_an_outage_exits_with_3(numbers, background):
+    run = background("run", numbers.write(execute="raise ConnectionError('no database')"))
+    for awaited in ("waiting out an outage", "Draining"):
+        run.await_output(awaited)
+        run.process.send_signal(signal.SIGINT)
+    assert run.process.wait() == 3
+    assert "! outage: 'work' is waiting" in run.output
+
+
 def test_a_dry_run_prints_rows_and_leaves_nothing(tmp_path, topology_home):
     job = write_project(
         tmp_path,

@@ -137,9 +137,11 @@ def test_dead_letters_outlast_a_kill_and_stay_apart_from_local_ones(pool, tmp_pa
         builder.set_bolt("parse", ParseJson()).shuffle_grouping("texts")
         """,
     )
-    cli("run", job)
+    assert cli("run", job, check=False).returncode == 3
     assert "add --local" in refusal("dead-letters", "job", "--purge")
-    assert "1,500 dead letters" in cli("submit", job, "--wait").stdout
+    done = cli("submit", job, "--wait", check=False)
+    assert done.returncode == 3 and "It has 1,500 dead letters" in done.stdout
+    assert "unhealthy, with 1,500 dead letters for 1,500 messages" in done.stderr
     cli("kill", "job")
     assert len({it["values"]["value"] for it in pool.dead_letters("job")}) == 1500
     assert json.loads(cli("dead-letters", "job", "--purge", "--json").stdout) == {"purged": 1500}
