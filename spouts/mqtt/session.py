@@ -6,15 +6,14 @@ made.
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from spouts.mqtt.rows import topic_of
 from topology.api.context import Context
-from topology.api.errors import Unavailable
 from topology.connect.mqtt import reasons, topics
 from topology.connect.mqtt.broker import Broker, client_id_of
 from topology.connect.mqtt.packets import Delivery, is_retained
@@ -32,7 +31,6 @@ class Note(msgspec.Struct, frozen=True):
     """All that it may be subscribed to."""
     greeted: tuple[str, ...] = ()
     """The filters whose retained messages are in the journal, or have been."""
-    is_shared: bool = False
     losses: int = 0
     gaps: int = 0
     """How often it came back to shared subscriptions, which the broker may have forgotten meanwhile."""
@@ -49,22 +47,26 @@ class Plan:
     broker: Broker
     client_id: str
     filters: Sequence[str]
-    group: str | None
-    """The name under which they share their subscriptions, if they do."""
     retained: bool
+
+    def filters_of(self, lane: int) -> tuple[str, ...]:
+        """Only the first has those that are not shared, since each session would get every message.
+
+        Sharing them unasked would lose messages: Mosquitto saves no shared subscription over a restart.
+        """
+        return tuple(it for it in self.filters if lane == 0 or topics.is_shared(it))
 
 
 class Session:
     def __init__(self, context: Context, plan: Plan, lane: int, note: Note) -> None:
         self.plan = plan
         self.note = note
-        self.is_retiring = lane >= context.task_count
-        """A rebalance removed its task. The broker would go on dealing messages to it."""
+        self._wanted = plan.filters_of(lane) if lane < context.task_count else ()
+        self.is_retiring = not self._wanted
+        """Its task or its last filter is gone. The broker would go on dealing messages to it."""
         self._context = context
         self._lane = lane
         self._client_id = client_id_of(plan.client_id, lane)
-        filters = () if self.is_retiring else plan.filters
-        self._wanted = tuple(topics.shared(it, plan.group) if plan.group else it for it in filters)
         self._awaited: deque[Callable[[Any], None]] = deque()
         self._ungreeted: list[str] = []
         self._retained_topics: set[bytes] = set()
@@ -79,9 +81,6 @@ class Session:
         return not self._awaited
 
     def dial(self) -> "Connection":
-        first = notes_of(self._context).get(0, Note()) if self._lane and not self.is_retiring else Note()
-        if first.broker and not first.is_shared:
-            raise Unavailable("task 0 has yet to share its subscription, and would get each message too.")
         return self.plan.broker.dial(self._client_id, lasting=not self._context.dry_run)
 
     def log_in(self, connection: "Connection") -> list[Delivery]:
@@ -98,7 +97,7 @@ class Session:
         return deliveries
 
     def is_news(self, delivery: Delivery) -> bool:
-        """Under 3.1.1 each subscribing brings the retained messages again, to every task."""
+        """Under 3.1.1 each subscribing brings the retained messages again."""
         _, topic, flags, _, _ = delivery
         if not is_retained(flags):
             return True
@@ -117,39 +116,26 @@ class Session:
             self._awaited.popleft()(connection.answers.popleft())
         if may_prune and self.is_settled and (stale := set(self.note.filters) - set(self._wanted)):
             connection.unsubscribe(sorted(stale))
-            self._save(greeted=tuple(it for it in self.note.greeted if it in self.plan.filters))
+            self._save(greeted=tuple(it for it in self.note.greeted if it in self._wanted))
             self._awaited.append(lambda _: self._save(filters=self._wanted))
 
     def remove(self) -> None:
-        connection = self.plan.broker.dial(self._client_id, lasting=False)
-        try:
-            self._save(broker="", is_shared=False)
+        with closing(self.plan.broker.dial(self._client_id, lasting=False)) as connection:
+            self._save(broker="")
             connection.log_in()
-        finally:
-            connection.close()
 
     def _subscribe(self, connection: "Connection") -> None:
-        plain = [it for it in self.plan.filters if not topics.is_shared(it) and self._lane == 0]
+        plain = [it for it in self._wanted if not topics.is_shared(it)]
         self._ungreeted = [it for it in plain if self.plan.retained and it not in self.note.greeted]
-        # A shared subscription brings no retained messages, so a new one has a plain twin for an instant.
-        filters = dict.fromkeys(self._wanted, False) | dict.fromkeys(self._ungreeted, True)
-        self._save(filters=tuple(dict.fromkeys([*self.note.filters, *filters])))
-        connection.subscribe(filters)
-        self._awaited.append(partial(self._check, list(filters)))
-        if self.plan.group and (twins := [it for it in plain if it in self.note.filters]):
-            connection.unsubscribe(twins)
-            self._awaited.append(lambda _: self._confirm(twins))
+        self._save(filters=tuple(dict.fromkeys([*self.note.filters, *self._wanted])))
+        connection.subscribe({it: it in self._ungreeted for it in self._wanted})
+        self._awaited.append(self._confirm)
 
-    def _check(self, filters: Sequence[str], codes: Sequence[Any]) -> None:
-        for filter, code in zip(filters, codes, strict=False):
+    def _confirm(self, codes: Sequence[Any]) -> None:
+        for filter, code in zip(self._wanted, codes, strict=False):
             if code.is_failure or not code.value:
                 raise reasons.refused_subscription(self.plan.broker, filter, code.value, str(code))
-        if self.is_settled:
-            self._confirm(())
-
-    def _confirm(self, dropped: Sequence[str]) -> None:
-        filters = tuple(it for it in self.note.filters if it not in dropped)
-        self._save(broker=str(self.plan.broker), filters=filters, is_shared=bool(self.plan.group))
+        self._save(broker=str(self.plan.broker))
 
     def _report_loss(self) -> None:
         self._save(broker="", filters=(), greeted=(), losses=self.note.losses + 1)

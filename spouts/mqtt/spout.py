@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from hashlib import sha256
 from itertools import product
 
 import numpy as np
@@ -29,7 +28,7 @@ _DRY_JOURNAL_BYTES = 64 << 20
 
 
 class MqttSpout(Spout):
-    """Subscribes to one filter or a list, in a lasting session. Parallel tasks share the subscription.
+    """Subscribes to one filter or a list, in a lasting session. Only `$share/` filters use several tasks.
 
     `streams={"name": filters}` routes by topic, and what matches none goes to the default stream. Messages
     wait in a durable journal, of up to `journal_bytes` for each task, so a slow sink loses none.
@@ -66,8 +65,11 @@ class MqttSpout(Spout):
     def open(self, context: Context) -> None:
         self._context = context
         self._stream_of = router(self._streams)
-        notes = {context.task_index: Note()} | notes_of(context)
-        plan = self._plan(notes.get(0, Note()))
+        plan, notes = self._plan(), notes_of(context)
+        if plan.filters_of(context.task_index):
+            notes.setdefault(context.task_index, Note())
+        elif context.task_index == 1 and not context.dry_run:
+            context.log.warning("Only its first task receives, as no filter is like '$share/group/home/#'.")
         limit = _DRY_JOURNAL_BYTES if context.dry_run else self._journal_bytes
         # A task also takes over the lanes of tasks that a rebalance removed. Theirs are the older messages.
         lanes = sorted((it for it in notes if it % context.task_count == context.task_index), reverse=True)
@@ -140,18 +142,15 @@ class MqttSpout(Spout):
         for receiver in self._receivers:
             receiver.stop()
 
-    def _plan(self, first: Note) -> Plan:
+    def _plan(self) -> Plan:
         context, filters = self._context, expanded(self._filters)
         # 18 characters and a task's index stay within the 23 that every broker allows.
         client_id = f"topo{context.journal.identity()[:14]}"
         if context.dry_run:  # Its store is new, and so is that id. It must not join the user's own group.
-            filters = list(map(unshared, filters))
+            filters = list(dict.fromkeys(map(unshared, filters)))
         elif self._client_id:
             client_id = expand(self._client_id)
-        # Once shared it stays so, since a plain subscription beside the retiring ones would double messages.
-        is_shared = context.task_count > 1 or first.is_shared
-        group = f"topo{sha256(client_id.encode()).hexdigest()[:14]}" if is_shared else None
-        return Plan(self._url.resolve(context), client_id, filters, group, self._retained)
+        return Plan(self._url.resolve(context), client_id, filters, self._retained)
 
     def _await_subscriptions(self) -> None:
         """A broker that has worked before may be down: what the journal has is emitted all the same."""

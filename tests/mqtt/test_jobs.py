@@ -189,7 +189,7 @@ GATED = """
                 file.write(tup.value + b"\\n")
 
     builder = TopologyBuilder("gated")
-    builder.set_spout("source", MqttSpout(os.environ["BROKER"], "a"), parallelism=3)
+    builder.set_spout("source", MqttSpout(os.environ["BROKER"], "$share/ours/a"), parallelism=3)
     builder.set_bolt("append", Append()).shuffle_grouping("source")
     gated = builder.create_topology()
 """

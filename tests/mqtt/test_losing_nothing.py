@@ -111,7 +111,10 @@ def test_a_broker_that_restarts_is_an_outage_and_loses_nothing(version, tasks):
         with reader(spout, tasks, stopped=True) as job:
             broker.publish("a", numbered(0, 100))
             job.await_gauge("lag", 100)
-        broker.publish("a", numbered(100, 200))
+        broker.publish("a", numbered(100, 150))
+        broker.stop()
+        broker.start()
+        broker.publish("a", numbered(150, 200))  # Only a subscription that the broker has saved gets these.
         broker.stop()
         with reader(spout, tasks) as job:
             job.await_values(numbered(0, 100))  # From the journal, with no broker.
@@ -119,8 +122,6 @@ def test_a_broker_that_restarts_is_an_outage_and_loses_nothing(version, tasks):
             job.await_values(numbered(0, 200))
             with broker.stopped():
                 job.until(lambda: str(broker.port) in (job.source.outage or ""))
-            if tasks > 1:  # Mosquitto restores the sessions, but not their shared subscriptions.
-                job.until(lambda: job.job.status().healthy)
             broker.publish("a", numbered(200, 300))
             job.await_values(numbered(0, 300))
             job.until(lambda: job.job.status().healthy)
@@ -137,7 +138,7 @@ def test_a_lost_session_is_reported_and_made_again(mosquitto, version, caplog):
     assert "has lost the session" in caplog.text
 
 
-@pytest.mark.parametrize(("filter", "tasks", "gaps"), [("a", 2, 2), ("$share/ours/a", 1, 1), ("a", 1, 0)])
+@pytest.mark.parametrize(("filter", "tasks", "gaps"), [("$share/ours/a", 2, 2), ("a", 2, 0)])
 def test_each_return_to_a_shared_subscription_is_reported(version, filter, tasks, gaps, caplog):
     with Mosquitto("persistence true") as broker:
         spout = MqttSpout(broker.url(version), filter)

@@ -86,16 +86,28 @@ def test_a_retained_message_comes_once_or_if_asked_never(mosquitto, version, tas
 
 @pytest.mark.parametrize("guarantee", [Guarantee.AT_LEAST_ONCE, Guarantee.AT_MOST_ONCE])
 def test_parallel_tasks_share_the_messages(mosquitto, version, guarantee):
-    with reader(MqttSpout(mosquitto.url(version), "a"), 3, guarantee=guarantee) as job:
+    with reader(MqttSpout(mosquitto.url(version), "$share/ours/a"), 3, guarantee=guarantee) as job:
         mosquitto.publish("a", sent := numbered(0, 300))
         assert Counter(job.await_values(sent)) == Counter(sent)
         job.until(lambda: job.source.counters.acked == 300)
         assert [it.counters.emitted for it in job.job._worker.report().tasks if it.is_spout] == [100] * 3
 
 
+def test_a_filter_that_is_not_shared_is_the_first_task_s_alone(mosquitto, caplog):
+    with reader(MqttSpout(mosquitto.url(), ["plain", "$share/ours/dealt"]), 2) as job:
+        mosquitto.publish(lambda at: "plain" if at < 10 else "dealt", sent := numbered(0, 30))
+        assert Counter(job.await_values(sent)) == Counter(sent)
+        job.until(lambda: job.source.counters.acked == 30)
+        assert sorted(it.counters.emitted for it in job.job._worker.report().tasks if it.is_spout) == [10, 20]
+    mosquitto.publish("dealt", sent := numbered(30, 40))
+    with reader(MqttSpout(mosquitto.url(), "plain"), 2) as job:  # The second task still empties its session.
+        assert Counter(job.await_values(sent)) == Counter(sent)
+    assert caplog.text.count("Only its first task receives") == 1
+
+
 def test_a_rebalance_strands_and_doubles_nothing(version):
     with Mosquitto("log_type all") as broker:
-        spout = MqttSpout(broker.url(version), "a", client_id="job")
+        spout = MqttSpout(broker.url(version), "$share/ours/a", client_id="job")
         with reader(spout, 1):
             pass
         with reader(spout, 3, stopped=True) as job:

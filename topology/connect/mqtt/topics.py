@@ -28,10 +28,6 @@ def is_shared(filter: str) -> bool:
     return filter.startswith("$share/")
 
 
-def shared(filter: str, group: str) -> str:
-    return filter if is_shared(filter) else f"$share/{group}/{filter}"
-
-
 def unshared(filter: str) -> str:
     return filter.split("/", 2)[-1] if is_shared(filter) else filter
 
