@@ -8,7 +8,8 @@ from topology.connect.progress import Offsets
 LARGEST = 65_535
 """The most that AMQP can express."""
 _FIRST = 16
-_GROWTH = 4
+_GROWTH = 8
+"""Each new size holds the flow up for a few round trips."""
 _BYTES = MOST_BYTES // 2
 """Sizes vary, and a window that overflows costs redeliveries."""
 _TRAFFIC_SECONDS = 1.0

@@ -83,10 +83,17 @@ class SpoutAcks(Sender):
     def ack(self, ids: Sequence[Any]) -> None:
         if not isinstance(ids, np.ndarray):
             ids = [id for id in ids if id is not None]
-        if len(ids) and not self._silent:
-            call = (self.hook("ack_many"), [ids]) if self._acks_in_bulk else (self._spout.ack, ids)
-            self._calls.append((call[0], deque(call[1])))
-            self._commit_at = min(self._commit_at, self._clock() + self._spout.commit_seconds)
+        if not len(ids) or self._silent:
+            return
+        if not self._acks_in_bulk:
+            self._calls.append((self._spout.ack, deque(ids)))
+        elif not isinstance(ids, np.ndarray):
+            self._calls.append((self.hook("ack_many"), deque([ids])))
+        elif self._calls and self._calls[-1][0] == self._ack_together:
+            self._calls[-1][1][0].append(ids)
+        else:
+            self._calls.append((self._ack_together, deque([[ids]])))
+        self._commit_at = min(self._commit_at, self._clock() + self._spout.commit_seconds)
 
     def failed(self, messages: Messages, cause: Cause) -> Messages | None:
         if cause is Cause.TIMEOUT:
@@ -119,6 +126,10 @@ class SpoutAcks(Sender):
                 return self._outages.retry_at("commit")
             self._commit_at = inf
         return self._commit_at
+
+    def _ack_together(self, lots: list[Sequence[Any]]) -> None:
+        """A sink's batch finishes many emits at once, and each call may be work for a broker."""
+        self.hook("ack_many")(np.concatenate(lots))
 
     def _fail(self, id: Any) -> None:
         self._spout.fail(id)
