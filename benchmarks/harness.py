@@ -10,7 +10,7 @@ from argparse import Namespace
 from contextlib import contextmanager
 from pathlib import Path
 
-from cluster.cli.tables import table
+from cluster.cli.text import table
 from tests.support.pool import Pool
 
 JOBS = Path(__file__).with_name("jobs")

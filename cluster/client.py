@@ -16,7 +16,6 @@ from topology.connect.url import is_loopback
 from topology.store.home import home
 
 DEFAULT_PORT = 6627
-MAX_DRAIN_SECONDS = 86_400
 
 
 class Refused(TopologyError):

@@ -9,7 +9,7 @@ import typer
 
 from cluster.cli.following import await_pool, await_start, await_view, failure, is_over
 from cluster.cli.options import DrainSeconds, Name, NewName, Reset, Settings, Target, pairs
-from cluster.cli.tables import components_table, counted, printable
+from cluster.cli.text import components_table, counted, printable
 from cluster.cli.verdict import exit_if_unhealthy
 from cluster.client import Client
 from cluster.wire.control import DRAIN_SECONDS, Rebalance, Recipe, Submission, Version

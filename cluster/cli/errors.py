@@ -7,7 +7,7 @@ import traceback
 from pathlib import Path
 from types import TracebackType
 
-from cluster.cli.tables import printable
+from cluster.cli.text import printable
 from topology.api.errors import GraphError, TopologyError
 from topology.api.secrets import redact
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from cluster.cli.tables import printable
+from cluster.cli.text import printable
 from cluster.client import Client
 from topology.api.errors import TopologyFailed, Unavailable
 

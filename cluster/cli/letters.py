@@ -11,7 +11,7 @@ import typer
 from msgspec import structs
 
 from cluster.cli.options import AsJson, Name
-from cluster.cli.tables import counted, printable
+from cluster.cli.text import counted, printable
 from cluster.client import Client, address_file
 from cluster.wire.display import displayable
 from topology.api.errors import BadSetting, TopologyError, suggest

@@ -6,15 +6,15 @@ import sys
 from collections.abc import Callable
 from contextlib import ExitStack, redirect_stdout
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 import typer
 
 from cluster.cli.json_logs import JsonLogs, log_as_json
-from cluster.cli.options import NewName, Reset, Settings, Target, pairs
-from cluster.cli.tables import counted
+from cluster.cli.options import AsJson, NewName, Reset, Settings, Target, pairs
 from cluster.cli.terminal import counters_text, guard_terminal, live_display
+from cluster.cli.text import counted
 from cluster.cli.verdict import exit_if_unhealthy
 from topology.api.status import Status
 
@@ -86,9 +86,8 @@ def _follow(
 
 def graph(
     target: Target,
-    format: Annotated[Literal["mermaid", "dot"], typer.Option(help="The language to draw in.")] = "mermaid",
-    dot: Annotated[bool, typer.Option("--dot", help="Short for --format dot.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    dot: Annotated[bool, typer.Option("--dot", help="Print DOT, for Graphviz.")] = False,
+    as_json: AsJson = False,
     settings: Settings = None,
 ) -> None:
     """Draw a topology, as Mermaid or DOT."""
@@ -101,4 +100,4 @@ def graph(
     if as_json:
         print(msgspec.json.encode(described).decode())
     else:
-        print(drawing.as_dot(described) if dot or format == "dot" else drawing.as_mermaid(described))
+        print(drawing.as_dot(described) if dot else drawing.as_mermaid(described))

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from cluster.client import MAX_DRAIN_SECONDS
+from cluster.wire.control import MAX_DRAIN_SECONDS
 from topology.api.checks import require_topology_name
 from topology.api.errors import BadSetting
 

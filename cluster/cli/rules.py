@@ -7,7 +7,7 @@ import msgspec
 import typer
 
 from cluster.cli.options import AsJson
-from cluster.cli.tables import counted, printable
+from cluster.cli.text import counted, printable
 from cluster.client import Client
 from topology.api.errors import BadSetting
 

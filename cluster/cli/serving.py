@@ -17,7 +17,7 @@ from topology.api.errors import BadSetting
 if TYPE_CHECKING:
     from cluster.pool.fleet import Fleet
 
-Slots = Annotated[int, typer.Option("--workers", "--slots", min=0, help="Worker slots on this host.")]
+Slots = Annotated[int, typer.Option("--workers", min=0, help="Worker slots on this host.")]
 State = Annotated[str | None, typer.Option(help="A postgresql:// URL, which several hosts need.")]
 _CORES = os.cpu_count() or 2
 
@@ -40,16 +40,17 @@ def pool(
     json_logs: JsonLogs = False,
 ) -> None:
     """Run a coordinator and worker slots, until Ctrl-C."""
-    _prepare(json_logs)
+    prepare_to_serve(json_logs)
     if on is not Engine.DOCKER and (image or memory or cpus or volumes):
         raise BadSetting("--image, --memory, --cpus and --volume need --on docker.")
     names = fleets.passed_on(variables or [], state)
     if on is Engine.DOCKER:
-        run_pool(fleets.on_docker(slots, names, image, memory, cpus, volumes or []), host, port, state)
+        fleet = fleets.on_docker(slots, names, image, memory, cpus, volumes or [])
     elif on is Engine.RAY:
-        run_pool(fleets.on_ray(slots, names, host, state), host, port, state)
+        fleet = fleets.on_ray(slots, names, host, state)
     else:
-        run_pool(fleets.on_processes(slots), host, port, state)
+        fleet = fleets.on_processes(slots)
+    run_pool(fleet, host, port, state)
 
 
 def run_pool(
@@ -60,7 +61,6 @@ def run_pool(
     on_listening: Callable[[], None] = lambda: None,
 ) -> None:
     """`on_listening` is called once the API answers, before the pool's own host starts any worker."""
-    _prepare()
     from cluster.web.serve import serve
 
     serve(fleet, "127.0.0.1" if host == "localhost" else host, port, state, on_listening)
@@ -75,7 +75,7 @@ def worker(
     json_logs: JsonLogs = False,
 ) -> None:
     """Add this host's slots to a pool, until Ctrl-C."""
-    _prepare(json_logs)
+    prepare_to_serve(json_logs)
     from cluster.client import Client
     from cluster.pool.host import Host
     from cluster.pool.slots.child import ChildProcesses
@@ -89,7 +89,7 @@ def worker(
         host.run()
 
 
-def _prepare(json_logs: bool = False) -> None:
+def prepare_to_serve(json_logs: bool = False) -> None:
     if not sys.platform.startswith("linux"):
         raise BadSetting(
             "Pools need Linux. On this system, use `topology run`, or submit to a pool elsewhere."

@@ -12,7 +12,7 @@ import typer
 
 from cluster.cli import fleets, serving
 from cluster.cli.options import Reset
-from cluster.cli.tables import printable
+from cluster.cli.text import printable
 from cluster.client import Client, address_file
 from topology.api.errors import BadSetting, TopologyError
 from topology.connect.drivers import require_driver
@@ -52,6 +52,7 @@ def tables(
         threading.Thread(target=_log_health, args=[client], daemon=True).start()
 
     if not submit:
+        serving.prepare_to_serve()
         port = config.port if port is None else port
         serving.run_pool(fleets.on_processes(1), host or config.host, port, state, on_listening)
     elif (host, port, state) != (None, None, None):

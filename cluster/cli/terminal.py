@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from cluster.cli.tables import components_table, printable
+from cluster.cli.text import components_table, printable
 from topology.api.status import Status
 
 _NEEDS_THE_TERMINAL = ("builtins.breakpoint", "pdb.Pdb", "builtins.input")

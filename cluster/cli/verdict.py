@@ -5,7 +5,7 @@ from typing import Any
 
 import typer
 
-from cluster.cli.tables import counted
+from cluster.cli.text import counted
 
 UNHEALTHY = 3
 """The exit code. 1 is an error, and 2 a wrong option."""

@@ -12,7 +12,7 @@ import typer
 from cluster.cli.following import POLL_SECONDS, get_patiently, is_over
 from cluster.cli.json_logs import logbook_line_as_json
 from cluster.cli.options import AsJson, Name
-from cluster.cli.tables import counted, printable, status_text, table
+from cluster.cli.text import counted, printable, status_text, table
 from cluster.client import Client
 
 

@@ -5,10 +5,9 @@ from typing import Annotated, Any
 import msgspec
 from fastapi import APIRouter, Depends, Query, Request, Response
 
-from cluster.client import MAX_DRAIN_SECONDS
 from cluster.pool.operations import Conflict, NotFound, Operations
 from cluster.pool.views import state_of
-from cluster.wire.control import DRAIN_SECONDS, HostReport, Rebalance, Submission
+from cluster.wire.control import DRAIN_SECONDS, MAX_DRAIN_SECONDS, HostReport, Rebalance, Submission
 from cluster.wire.display import displayable
 from topology.api.reports import DeadLetter
 

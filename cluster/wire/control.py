@@ -10,6 +10,7 @@ PROTOCOL = 1
 """Goes up with every change to these messages or to the frames between workers."""
 PROTOCOL_HEADER = "Topology-Protocol"
 DRAIN_SECONDS = 30.0
+MAX_DRAIN_SECONDS = 86_400
 POOL_HOST = "0.0.0.0"
 """In a worker's address: wherever the pool itself is reached."""
 
@@ -52,10 +53,6 @@ class Version(Struct, frozen=True, kw_only=True):
     @property
     def worker_count(self) -> int:
         return min(self.workers or int(self.graph["config"]["workers"]), len(self.tasks))
-
-    @property
-    def components(self) -> list[str]:
-        return [component["name"] for component in self.graph["components"]]
 
     @property
     def needs_one_host(self) -> bool:
