@@ -21,7 +21,7 @@ from topology.runtime.clock import RunningClock
 from topology.runtime.logs import show_logs
 from topology.runtime.threads import Threads
 from topology.runtime.worker import Worker
-from topology.store import jobs
+from topology.store import jobs, resuming
 from topology.store.database import SqliteDatabase
 from topology.store.dead_letters import DeadLetters
 from topology.store.home import local_store, private_folder
@@ -151,7 +151,7 @@ class LocalJob:
             with scope.writing() as sql:
                 jobs.forget(sql, topology.name)
         counts = {name: node.parallelism for name, node in topology.nodes.items()}
-        for notice in jobs.start_notices(scope, topology.describe(), counts, reset):
+        for notice in resuming.start_notices(scope, topology.describe(), counts, reset):
             log.warning("%s", notice)
         return scope
 

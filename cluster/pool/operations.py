@@ -19,7 +19,7 @@ from topology.api.checks import require_topology_name
 from topology.api.config import require_count
 from topology.api.errors import BadSetting, TopologyError, Unavailable, suggest
 from topology.api.graph import MAX_TASKS
-from topology.store import jobs
+from topology.store import resuming
 from topology.store.database import Database
 from topology.store.dead_letters import DeadLetters
 from topology.store.scope import Scope
@@ -157,7 +157,7 @@ class Operations:
             return job
 
     def _start_notices(self, name: str, version: Version, reset: bool) -> list[str]:
-        return jobs.start_notices(Scope(self._database, name), version.graph, version.task_counts, reset)
+        return resuming.start_notices(Scope(self._database, name), version.graph, version.task_counts, reset)
 
     def _require_live(self, name: str) -> None:
         if (job := self.job(name)).phase.is_over:

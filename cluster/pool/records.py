@@ -5,7 +5,6 @@ from collections.abc import Collection, Sequence
 import msgspec
 
 from cluster.pool.job import FORMAT, Job, Positions
-from cluster.project.plans import require_format
 from topology.store import jobs, records
 from topology.store.database import Database
 
@@ -16,9 +15,9 @@ class Records:
 
     def load(self) -> dict[str, Job]:
         with self._database.transaction(writes=False) as sql:
-            bodies = {name: records.get(sql, "job", name) or b"" for name in records.names(sql, "job")}
+            bodies = records.bodies(sql, "job")
         for name, body in bodies.items():
-            require_format(repr(name), body, FORMAT)
+            records.require_format(repr(name), body, FORMAT)
         return {name: msgspec.json.decode(body, type=Job) for name, body in bodies.items()}
 
     def save(self, job: Job, effects: Sequence[Positions]) -> None:

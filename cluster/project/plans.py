@@ -4,7 +4,6 @@ from typing import Any
 
 import msgspec
 
-from topology.api.errors import BadSetting
 from topology.store import records
 from topology.store.database import Database
 
@@ -22,24 +21,12 @@ class StoredPlan(msgspec.Struct, frozen=True, kw_only=True):
     settings: dict[str, Any] = {}
 
 
-class _AnyFormat(msgspec.Struct):
-    format: int
-
-
-def require_format(what: str, body: bytes, known: int) -> None:
-    if (found := msgspec.json.decode(body, type=_AnyFormat).format) > known:
-        raise BadSetting(
-            f"The record of {what} has format {found}, and this release of Topology knows up "
-            f"to {known}. Upgrade topology-streams here."
-        )
-
-
 def load(database: Database, topology: str) -> StoredPlan:
     with database.transaction(writes=False) as sql:
         body = records.get(sql, _KIND, topology)
     if body is None:
         return StoredPlan()
-    require_format(repr(topology), body, FORMAT)
+    records.require_format(repr(topology), body, FORMAT)
     return msgspec.json.decode(body, type=StoredPlan)
 
 

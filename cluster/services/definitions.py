@@ -5,7 +5,6 @@ from typing import TypeVar
 
 import msgspec
 
-from cluster.project.plans import require_format
 from topology.store import records
 from topology.store.database import Database
 
@@ -25,10 +24,10 @@ class Definitions(Mapping[str, T]):
         self._kind = kind
         self._format = format
         with database.transaction(writes=False) as sql:
-            bodies = {name: records.get(sql, kind, name) or b"" for name in records.names(sql, kind)}
+            bodies = records.bodies(sql, kind)
         self._by_name: dict[str, T] = {}
         for name, body in bodies.items():
-            require_format(f"the {kind} {name!r}", body, format)
+            records.require_format(f"the {kind} {name!r}", body, format)
             definition = msgspec.json.decode(body, type=_Record).definition
             self._by_name[name] = msgspec.json.decode(definition, type=type)
 

@@ -9,7 +9,7 @@ from paho.mqtt.client import topic_matches_sub
 from spouts.mqtt.backlog import Backlog
 from tests.store.conftest import connect, database, url  # noqa: F401
 from topology.connect.mqtt import packets, topics
-from topology.store import jobs
+from topology.store import jobs, resuming
 from topology.store.journal import StoredJournal
 from topology.store.scope import Fenced, Scope
 
@@ -71,8 +71,8 @@ def test_a_reset_and_a_rollback_leave_the_journal_alone(scope):
         jobs.restore(sql, "job")
     assert journal.read(0, range(2), 1) == [(0, range(2), b"body")]
     assert identity == journal.identity() != StoredJournal(scope, "other").identity()
-    assert jobs.stranded_notices(scope, ["spout"]) == []
-    assert "2 unfinished messages in the journal of 'spout'" in jobs.stranded_notices(scope, ["other"])[0]
+    assert resuming.stranded_notices(scope, ["spout"]) == []
+    assert "2 unfinished messages in the journal of 'spout'" in resuming.stranded_notices(scope, ["other"])[0]
 
 
 def test_a_replaced_worker_cannot_write(scope):

@@ -8,7 +8,7 @@ from tests.state.graphs import Count, Log, Notes, branches, keyed, states
 from tests.support.components import Collect, Does, Feeder, Holder
 from tests.support.waiting import wait_until
 from topology import BadSetting, Bolt, TopologyBuilder, TopologyFailed
-from topology.store import jobs
+from topology.store import jobs, resuming
 from topology.store.database import SqliteDatabase
 from topology.store.scope import Scope
 from topology.testing import Simulation
@@ -60,7 +60,7 @@ def test_a_key_that_cannot_be_placed_is_refused_by_name_and_nothing_changes(stor
     larger = keyed(Log(WORDS), Total(), 3)
 
     with pytest.raises(BadSetting, match="cannot move from 2 to 3 tasks, since the key 'total'"):
-        jobs.start_notices(Scope(store, "test"), larger.describe(), {"log": 1, "count": 3}, reset=False)
+        resuming.start_notices(Scope(store, "test"), larger.describe(), {"log": 1, "count": 3}, reset=False)
     with pytest.raises(TopologyFailed, match="the key 'total' cannot be placed"):
         run(store, larger)
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from topology.api.errors import BadSetting, Unavailable
 from topology.api.reports import DeadLetter
-from topology.store import dead_letters, jobs, records
+from topology.store import dead_letters, jobs, records, resuming
 from topology.store.dead_letters import DeadLetters
 from topology.store.positions import StoredPositions
 from topology.store.schema import VERSION, migrate, require_known_format
@@ -69,10 +69,10 @@ def test_positions_are_set_aside_restored_and_forgotten(database):
     with database.transaction() as sql:
         jobs.restore(sql, "job")
     assert positions(database).load() == {"a": 1}
-    (notice,) = jobs.start_notices(Scope(database, "job"), {"components": []}, {"spout": 1}, reset=False)
+    (notice,) = resuming.start_notices(Scope(database, "job"), {"components": []}, {"spout": 1}, reset=False)
     assert "resumes where 'spout' stopped" in notice
     with pytest.raises(BadSetting, match="'spout', which this graph no longer has"):
-        jobs.start_notices(Scope(database, "job"), {"components": []}, {"renamed": 1}, reset=False)
+        resuming.start_notices(Scope(database, "job"), {"components": []}, {"renamed": 1}, reset=False)
 
     with database.transaction() as sql:
         jobs.forget(sql, "job")
@@ -95,7 +95,7 @@ def test_records_hold_any_bytes(database):
         records.delete(sql, "kind", "gone")
 
     with database.transaction(writes=False) as sql:
-        found = {name: records.get(sql, "kind", name) for name in records.names(sql, "kind")}
+        found = records.bodies(sql, "kind")
         assert found == {"a": bytes(range(256)), AWKWARD: b""}
         assert records.get(sql, "other", "a") is None
 
