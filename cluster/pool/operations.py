@@ -1,10 +1,9 @@
-"""What an operator can ask of a pool. Each request is checked here, and refused with the remedy."""
+"""What an operator can ask of a pool. Each request is checked before it changes anything."""
 
 import secrets
 import time
 from collections.abc import Callable
 from hashlib import sha256
-from typing import Any
 
 import msgspec
 
@@ -12,25 +11,22 @@ from cluster.pool import lifecycle, placement
 from cluster.pool.coordinator import Coordinator
 from cluster.pool.job import Job, Phase
 from cluster.pool.records import Records
+from cluster.pool.refusals import (
+    Conflict,
+    NotFound,
+    require_component,
+    require_replaceable,
+    require_sound,
+    require_submitted,
+)
 from cluster.pool.views import TopologyView, state_of, view_of
 from cluster.project import archive
 from cluster.wire.control import Disturbance, Rebalance, Sample, Submission, Version
-from topology.api.checks import require_topology_name
-from topology.api.config import require_count
-from topology.api.errors import BadSetting, TopologyError, Unavailable, suggest
-from topology.api.graph import MAX_TASKS
+from topology.api.errors import BadSetting, Unavailable, suggest
 from topology.store import resuming
 from topology.store.database import Database
 from topology.store.dead_letters import DeadLetters
 from topology.store.scope import Scope
-
-
-class NotFound(TopologyError):
-    pass
-
-
-class Conflict(TopologyError):
-    """The request is sound, but not now."""
 
 
 class Operations:
@@ -62,7 +58,7 @@ class Operations:
         """Also returns what the user should be told of what earlier runs left."""
         digest = sha256(submission.archive).hexdigest()
         version = msgspec.structs.replace(submission.version, project=digest, is_service=False)
-        name = _require_sound(version)
+        name = require_sound(version)
         if version.recipe.file not in archive.check(submission.archive):
             raise BadSetting(
                 f"The project does not hold {version.recipe.file}. Is it hidden, or in {archive.IGNORE_FILE}?"
@@ -71,9 +67,9 @@ class Operations:
             old = self.coordinator.jobs.get(name)
             is_live = old is not None and not old.phase.is_over
             if old and old.phase is not Phase.KILLED:
-                _require_submitted(old)
+                require_submitted(old)
             if old and is_live:
-                _require_replaceable(old, submission.replace)
+                require_replaceable(old, submission.replace)
             self._require_slots(name, version)
             notices = self._start_notices(name, version, submission.reset)
             self.records.add_project(version.project, submission.archive, self._projects_in_use())
@@ -90,13 +86,13 @@ class Operations:
             if job.phase is not Phase.RUNNING:
                 raise Conflict(f"Topology {name!r} is {state_of(job)}. Rebalance it once it runs.")
             for component in request.parallelism:
-                _component(job, component)
+                require_component(job, component)
             version = msgspec.structs.replace(
                 job.version,
                 workers=job.version.workers if request.workers is None else request.workers,
                 parallelism=job.version.parallelism | request.parallelism,
             )
-            _require_sound(version)
+            require_sound(version)
             self._require_slots(name, version)
             self._start_notices(name, version, reset=False)
             lifecycle.change(job, version, time.time(), request.wait)
@@ -104,13 +100,13 @@ class Operations:
         return self._edit_live(name, edit, "rebalancing")
 
     def set_active(self, name: str, active: bool) -> Job:
-        _require_submitted(self.job(name))
+        require_submitted(self.job(name))
         return self._edit_live(
             name, lambda job: setattr(job, "active", active), "activated" if active else "deactivated"
         )
 
     def kill(self, name: str, wait: float) -> Job:
-        _require_submitted(self.job(name))
+        require_submitted(self.job(name))
         return self.coordinator.update(name, lambda job: lifecycle.kill(job, time.time(), wait))
 
     def cut_drains_short(self) -> None:
@@ -134,7 +130,7 @@ class Operations:
         self.coordinator.disturb(Disturbance(secrets.token_hex(8), members[worker].life, pause))
 
     def tap(self, name: str, component: str, cursor: int | None) -> tuple[list[Sample], int]:
-        if not (described := _component(self.job(name), component))["streams"]:
+        if not (described := require_component(self.job(name), component))["streams"]:
             sources = " or ".join(dict.fromkeys(repr(it["source"]) for it in described["inputs"]))
             raise Conflict(f"{component!r} emits nothing. To see what it receives, tap {sources}.")
         if cursor is None:
@@ -176,52 +172,3 @@ class Operations:
 
     def _projects_in_use(self) -> set[str]:
         return {version.project for job in self.coordinator.jobs.values() for version in job.versions}
-
-
-def _component(job: Job, name: str) -> dict[str, Any]:
-    components: dict[str, dict[str, Any]] = {it["name"]: it for it in job.version.graph["components"]}
-    if name not in components:
-        raise NotFound(f"Topology {job.name!r} has no component {name!r}. {suggest(name, components)}")
-    return components[name]
-
-
-def _require_submitted(job: Job) -> None:
-    if job.version.is_service:
-        raise Conflict(
-            f"Topology {job.name!r} runs the pool's rules or tables, and follows their definitions. "
-            "Stop, start or delete those instead."
-        )
-
-
-def _require_replaceable(job: Job, is_asked: bool) -> None:
-    if job.outcome is Phase.KILLED:
-        raise Conflict(f"Topology {job.name!r} is being killed. Submit it once it has stopped.")
-    if not is_asked:
-        raise Conflict(
-            f"Topology {job.name!r} is already {state_of(job)}. Upgrade it with --replace, "
-            "or run a second one with --name."
-        )
-    if job.is_changing:
-        raise Conflict(f"Topology {job.name!r} is in the middle of another change. Try again once it runs.")
-
-
-def _require_sound(version: Version) -> str:
-    """Returns the topology's name."""
-    try:
-        name: str = version.graph["name"]
-        require_topology_name(name)
-        require_count(
-            "workers", version.graph["config"]["workers"] if version.workers is None else version.workers
-        )
-        counts = version.task_counts
-        for component, count in counts.items():
-            require_count(f"The parallelism of {component!r}", count)
-        _ = version.needs_one_host, version.graph["config"]["guarantee"]
-    except (KeyError, TypeError) as error:
-        raise BadSetting(f"The submitted graph is malformed at {error}.") from None
-    if not 0 < sum(counts.values()) <= MAX_TASKS:
-        raise BadSetting(
-            f"Topology {name!r} would have {sum(counts.values())} tasks, and the limit is {MAX_TASKS}."
-        )
-    archive.require_inside(version.working_directory)
-    return name

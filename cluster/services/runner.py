@@ -4,9 +4,7 @@ A plan goes to the store first. The coordinator then passes on only its version,
 """
 
 import time
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,13 +12,14 @@ import msgspec
 
 from cluster.pool import lifecycle, placement
 from cluster.pool.job import Job, Phase
-from cluster.pool.operations import Conflict, Operations
+from cluster.pool.operations import Operations
+from cluster.pool.refusals import Conflict
 from cluster.pool.views import TopologyView, state_of
 from cluster.project import plans
 from cluster.services.definitions import Definitions
-from cluster.wire.control import DRAIN_SECONDS, Recipe, Version
+from cluster.services.plan import Plan, latest_version, store_plan, version_of
+from cluster.wire.control import DRAIN_SECONDS
 from topology.api.errors import Unavailable
-from topology.api.graph import Topology
 from topology.api.reports import TaskReport
 from topology.store import jobs, records
 from topology.store.database import Database, SqliteDatabase
@@ -32,17 +31,6 @@ T = TypeVar("T")
 PATIENCE_SECONDS = DRAIN_SECONDS + 15
 _DOUBT_SECONDS = 6.0
 """How long an outage is waited out, since a slow first connection looks like one."""
-
-
-@dataclass(frozen=True)
-class Plan:
-    build: Callable[[Any], Topology]
-    """A module's own function, which each worker imports and calls with `arguments`."""
-    arguments: Any
-    """JSON data. A change drains and restarts the topology."""
-    settings: Mapping[str, Any]
-    """JSON data for the `reconfigure` of some components. They get it at each start and each change."""
-    active: bool = True
 
 
 class Runner:
@@ -60,17 +48,17 @@ class Runner:
 
     def apply(self, plan: Plan, restart: bool = False) -> None:
         """Does nothing that is already so. A topology that is absent or has failed is started."""
-        topology = _built(plan.build, msgspec.json.encode(plan.arguments))
+        topology = plan.topology()
         with self._coordinator.deciding:
             self.require_free(topology.name)
             old = self._coordinator.jobs.get(topology.name)
             is_live = old is not None and not old.phase.is_over
-            stored = self._store(topology.name, plan, old)
-            version = _version_of(plan, topology, stored, old, self.launch_directory(topology.name))
+            stored = store_plan(self.database, topology.name, plan, old)
+            version = version_of(plan, topology, stored, old, self.launch_directory(topology.name))
 
             def edit(job: Job) -> None:
                 job.active, job.settings_version = plan.active, stored.version
-                if restart or not is_live or job.outcome is Phase.KILLED or version != _latest(job):
+                if restart or not is_live or job.outcome is Phase.KILLED or version != latest_version(job):
                     lifecycle.change(job, version, time.time())
                     job.fallback = None  # The plan of the earlier version is gone.
 
@@ -197,25 +185,6 @@ class Runner:
         job = self._coordinator.jobs.get(name)
         return job if job and job.version.is_service else None
 
-    def _store(self, name: str, plan: Plan, job: Job | None) -> plans.StoredPlan:
-        old = plans.load(self.database, name)
-        # As they will be read back, or a tuple would always differ from its list.
-        arguments, settings = msgspec.json.decode(msgspec.json.encode([plan.arguments, dict(plan.settings)]))
-        is_same_build = old.version and arguments == old.arguments
-        if is_same_build and settings == old.settings and job and job.active == plan.active:
-            return old
-        version = max(old.version, job.settings_version if job else 0) + 1
-        built_at = old.built_at if is_same_build else version
-        new = plans.StoredPlan(version=version, built_at=built_at, arguments=arguments, settings=settings)
-        plans.save(self.database, name, new)
-        return new
-
-
-@lru_cache(128)
-def _built(build: Callable[[Any], Topology], arguments: bytes) -> Topology:
-    """Most changes are only to settings, and checking the graph would be half their cost."""
-    return build(msgspec.json.decode(arguments))
-
 
 def _empty(journal: StoredJournal) -> None:
     for lane in journal.notes():
@@ -223,24 +192,3 @@ def _empty(journal: StoredJournal) -> None:
         while pages := journal.read(lane, range(stop), 4 << 20):
             journal.finish(lane, {page.start: () for page in pages}, stop)
         journal.save_note(lane, "")
-
-
-def _latest(job: Job) -> Version:
-    return job.successor or job.version
-
-
-def _version_of(
-    plan: Plan, topology: Topology, stored: plans.StoredPlan, old: Job | None, directory: Path
-) -> Version:
-    """It keeps the sizes that a rebalance gave."""
-    earlier = _latest(old) if old and old.version.is_service and old.phase is not Phase.KILLED else None
-    counts = earlier.parallelism if earlier else {}
-    return Version(
-        project=f"plan {stored.built_at}",
-        recipe=Recipe(file=plan.build.__module__, variable=plan.build.__name__),
-        graph=topology.describe(),
-        launch_directory=str(directory),
-        workers=earlier.workers if earlier else None,
-        parallelism={name: count for name, count in counts.items() if name in topology.nodes},
-        is_service=True,
-    )

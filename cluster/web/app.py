@@ -9,7 +9,8 @@ import msgspec
 from fastapi import APIRouter, FastAPI, Request
 from fastapi.responses import JSONResponse
 
-from cluster.pool.operations import Conflict, NotFound, Operations
+from cluster.pool.operations import Operations
+from cluster.pool.refusals import Conflict, NotFound
 from cluster.services.runner import Runner
 from cluster.services.tables.service import TableService
 from cluster.web.dashboard.logins import Logins

@@ -5,7 +5,8 @@ from typing import Annotated, Any
 import msgspec
 from fastapi import APIRouter, Depends, Query, Request, Response
 
-from cluster.pool.operations import Conflict, NotFound, Operations
+from cluster.pool.operations import Operations
+from cluster.pool.refusals import Conflict, NotFound
 from cluster.pool.views import state_of
 from cluster.wire.control import DRAIN_SECONDS, MAX_DRAIN_SECONDS, HostReport, Rebalance, Submission
 from cluster.wire.display import displayable

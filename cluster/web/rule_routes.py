@@ -9,7 +9,7 @@ from fastapi.responses import JSONResponse, PlainTextResponse
 
 from bolts.rules.errors import SqlError
 from bolts.rules.streams import Create, Describe, Drop, parse_statement, parse_stream
-from cluster.pool.operations import NotFound
+from cluster.pool.refusals import NotFound
 from cluster.services.rules import passwords, views
 from cluster.services.rules.reading import Ruleset, Statement, as_rule, read_json, read_ruleset
 from cluster.services.rules.service import RuleService

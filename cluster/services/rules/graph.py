@@ -11,9 +11,9 @@ from bolts.rules.actions.letters import bury_backlogs
 from bolts.rules.actions.sql import Sql
 from bolts.rules.settings import RuleSettings
 from bolts.rules.wiring import COMPONENTS, RESULTS, add_rules
+from cluster.services.plan import Plan
 from cluster.services.rules.catalog import StoredRule
 from cluster.services.rules.sources import SourceSpec
-from cluster.services.runner import Plan
 from topology.api.builder import TopologyBuilder
 from topology.api.graph import Topology
 from topology.store.dead_letters import DeadLetters

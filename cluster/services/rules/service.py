@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from bolts.rules.streams import StreamDefinition, parse_stream
-from cluster.pool.operations import Conflict, NotFound
+from cluster.pool.refusals import Conflict, NotFound
 from cluster.services.rules import passwords
 from cluster.services.rules.catalog import FORMAT, StoredRule, StoredStream, new_token, require_fit
 from cluster.services.rules.changes import Catalog, checked_change

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from cluster.pool.operations import Conflict, NotFound
-from cluster.services.runner import Plan, Runner
+from cluster.pool.refusals import Conflict, NotFound
+from cluster.services.plan import Plan
+from cluster.services.runner import Runner
 from cluster.services.tables.health import Health, health_of
 from cluster.services.tables.setup import FILL, NAME, ROUTE, Ends, Setup, Spec, build
 from topology.api.errors import Unavailable, suggest

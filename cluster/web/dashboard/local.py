@@ -14,7 +14,7 @@ from fastapi import APIRouter, Depends, Response
 
 from cluster.client import DEFAULT_PORT
 from cluster.pool.logbook import Page
-from cluster.pool.operations import NotFound
+from cluster.pool.refusals import NotFound
 from cluster.pool.slots.transcript import stamped
 from cluster.pool.taps import Taps
 from cluster.pool.views import TopologyView, WorkerView

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, Self
 
 from cluster.pool.job import Phase
 from cluster.pool.lifecycle import task_reports
-from cluster.pool.operations import NotFound, Operations
+from cluster.pool.operations import Operations
+from cluster.pool.refusals import NotFound
 from cluster.pool.views import TopologyView
 from cluster.web.metrics.watch import Watch
 from topology.api.reports import TaskReport
