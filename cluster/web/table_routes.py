@@ -1,6 +1,5 @@
 """The table service's routes. Paths and replies are those of Azure's IoT Hub to Cassandra connector."""
 
-import codecs
 import os
 import platform
 import socket
@@ -74,7 +73,7 @@ def _spec(body: bytes) -> Any:
     if len(body) > MAX_SPEC_BYTES:
         raise HTTPException(413, f"A table's spec is at most {MAX_SPEC_BYTES >> 10} KiB.")
     try:
-        return msgspec.json.decode(body.removeprefix(codecs.BOM_UTF8))
+        return msgspec.json.decode(body.decode("utf-8-sig"))
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise BadSetting(f"The body is not a table's spec as JSON in UTF-8: {error}") from None
 

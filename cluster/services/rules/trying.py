@@ -53,9 +53,7 @@ def _messages(samples: Path, is_json: bool) -> dict[str, str]:
     try:
         text = samples.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise BadSetting(f"{samples} is not UTF-8 text. Save it as UTF-8.")
+        raise BadSetting(f"{samples} is not UTF-8 text. Save it as UTF-8.") from None
     if is_json and (whole := _one_document(text)) is not None:
         return {f"message {number}": it for number, it in enumerate(whole, 1)}
     lines = {f"line {number}": it for number, it in enumerate(text.split("\n"), 1) if it.strip()}
