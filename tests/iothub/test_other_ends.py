@@ -1,6 +1,8 @@
 """The table service with sources and targets other than the hub and Cassandra."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -55,3 +57,18 @@ def test_a_broker_fills_the_vertica_stand_in(source, request, tmp_path, topology
         )
         service.stop()  # This closes the batch, which for Vertica would stay open for 10 s.
         assert sorted(vertica.rows("home.readings")) == [(n, n / 2) for n in range(20)]
+
+
+@pytest.mark.soak
+def test_a_reset_reads_a_kafka_topic_again(request, tmp_path, topology_home):
+    block, publish = from_kafka(request)
+    publish()
+    file = tmp_path / "site.conf"
+    with Service(topology_home, file) as service:
+        for target, options in ((tmp_path / "first.db", []), (tmp_path / "second.db", ["--reset"])):
+            file.write_text(f'{block}\ndatabase.url = "sqlite:///{target}"\n{TABLES}')
+            service.start(*options)
+            service.await_health(state="streaming", messagesFinished=len(PAYLOADS))
+            service.stop()
+            with closing(sqlite3.connect(target)) as database:
+                assert database.execute('SELECT COUNT(*) FROM "home.readings"').fetchone() == (20,)
