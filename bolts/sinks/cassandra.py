@@ -1,8 +1,10 @@
 """The sink for Apache Cassandra."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import groupby
 
+from bolts.sinks.newest import Newest
 from topology.api.components import BatchBolt, Outputs
 from topology.api.config import Guarantee
 from topology.api.context import Context
@@ -26,10 +28,12 @@ class CassandraInsert(BatchBolt):
 
     Fields go to columns of the same name. `columns={"column": "field"}` stores only those that it names.
     None leaves a cell as it is. A lone field `row` that holds a dict stands for the dict's keys.
+    A row is left out if this task has stored one in its place that came later in the source's partition.
     """
 
     forwards = True
-    repeats_writes = True  # A replay adds no row, but may put an older one back.
+    repeats_writes = True  # A replay adds no row, but writes it again.
+    skips_older = True
     batch_size = 4096
     batch_seconds = 0.005
 
@@ -68,6 +72,7 @@ class CassandraInsert(BatchBolt):
             fields for stream in context.inputs if (fields := fields_in(source_of(stream, self._columns)))
         ]
         may_repeat = context.config.guarantee is not Guarantee.AT_MOST_ONCE
+        self._newest = Newest(context) if may_repeat else None
         try:
             self._writer = CassandraWriter(
                 self._client, TableName(keyspace, name), shapes, may_repeat=may_repeat
@@ -81,7 +86,9 @@ class CassandraInsert(BatchBolt):
         if self._writer is None:
             print_rows(self._table, runs)
             return
-        for place, error in sorted(self._writer.write(runs).items()):
+        write = partial(self._writer.write, runs)
+        errors = self._newest.write(batch, self._writer.keys(runs), write) if self._newest else write()
+        for place, error in sorted(errors.items()):
             self.fail(batch[place], error)
 
     def cleanup(self) -> None:

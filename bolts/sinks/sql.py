@@ -1,7 +1,9 @@
 """The sink for SQL databases."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 
+from bolts.sinks.newest import Newest
 from bolts.sinks.sql_guard import FencedGuard
 from topology.api.components import BatchBolt, Outputs
 from topology.api.config import Guarantee, require_count, require_seconds
@@ -15,7 +17,7 @@ from topology.connect.sql.arguments import Names
 from topology.connect.sql.database import Database
 from topology.connect.sql.dialects import DatabaseUrl
 from topology.connect.sql.tables import Role
-from topology.connect.sql.unwrapping import Wrapped, named_values, source_of
+from topology.connect.sql.unwrapping import Wrapped, keys_of, named_values, source_of
 from topology.connect.sql.writer import TableWriter
 
 
@@ -26,8 +28,9 @@ class SqlInsert(BatchBolt):
     A lone field `row` that is a dict stands for its keys.
     A row that the table would refuse or alter becomes a dead letter, and the rest of its batch is stored.
 
-    With `key`, a row replaces the one with the same values in those fields. With `version` too, it does so
-    only if that field is greater. `create` makes a missing table, with types that suit the first batch.
+    With `key`, a row replaces the one with the same values in those fields, unless that one is newer: by the
+    field `version` if there is one, or else by its place in the source's partition.
+    `create` makes a missing table, with types that suit the first batch.
     """
 
     forwards = True
@@ -56,6 +59,7 @@ class SqlInsert(BatchBolt):
         self._table = table
         self._columns = None if columns is None else arguments.fields_by_column("SqlInsert: columns", columns)
         self._roles = self._roles_by_column(key, version)
+        self.skips_older = key is not None and version is None
         self._create = create
         self._chosen_batch = (batch_size, batch_seconds)
         self._writer: TableWriter | None = None
@@ -76,13 +80,23 @@ class SqlInsert(BatchBolt):
                 arguments.require_fields(f"{role}=", [fields.get(column, column)], stream)
         return super().declare_outputs(inputs)
 
+    def shuffle_key(self, stream: Stream) -> Sequence[str] | None:
+        """With no version to compare, only a task that gets all the rows of a key knows the newest."""
+        if not self.skips_older:
+            return None
+        source = source_of(stream, self._columns)
+        return () if isinstance(source, Wrapped) else [source.get(column, column) for column in self._roles]
+
     def prepare(self, context: Context) -> None:
         if context.dry_run:
             return
         database = self._url.database(context, creates=self._create)
         self._size_batches(type(database))
         sources = {stream: source_of(stream, self._columns) for stream in context.inputs}
-        guard = FencedGuard(database, context) if context.config.guarantee is Guarantee.EXACTLY_ONCE else None
+        guarantee = context.config.guarantee
+        guard = FencedGuard(database, context) if guarantee is Guarantee.EXACTLY_ONCE else None
+        is_replayed = guarantee is not Guarantee.AT_MOST_ONCE
+        self._newest = Newest(context) if self.skips_older and is_replayed else None
         self._writer = TableWriter(database, expand(self._table), sources, self._roles, guard)
         self._writer.open()
 
@@ -90,12 +104,18 @@ class SqlInsert(BatchBolt):
         if self._writer is None:
             self._print(batch)
             return
-        for place, reason in sorted(self._writer.write(batch).items()):
+        write = partial(self._writer.write, batch)
+        refusals = self._newest.write(batch, self._keys(batch), write) if self._newest else write()
+        for place, reason in sorted(refusals.items()):
             self.fail(batch[place], BadRecord(reason))
 
     def cleanup(self) -> None:
         if self._writer:
             self._writer.close()
+
+    def _keys(self, batch: Batch) -> Iterator[object]:
+        for part in batch.parts:
+            yield from keys_of(part, source_of(part.stream, self._columns), list(self._roles))
 
     def _roles_by_column(self, key: str | Sequence[str] | None, version: str | None) -> dict[str, Role]:
         if key is None:

@@ -7,9 +7,10 @@ from cassandra.util import Date, Duration, Time
 
 from bolts import CassandraInsert
 from tests.sinks.contract import live, rows
+from tests.sinks.replays import HeldBack, replaying
 from topology import TopologyFailed
 from topology.connect.cassandra import writer
-from topology.testing import run_bolt
+from topology.testing import Simulation, run_bolt
 
 NOON = datetime(2027, 1, 2, 12, 0, 0, 123000)
 TIME_UUID = uuid1(node=1)
@@ -120,6 +121,14 @@ def test_of_rows_with_one_key_the_last_stays(cassandra, new_table):
     table = new_table("id int PRIMARY KEY, level int")
     insert(cassandra, table, [{"id": level % 3, "level": level} for level in reversed(range(900))])
     assert sorted(cassandra.execute(f"SELECT id, level FROM {table}")) == [(0, 0), (1, 1), (2, 2)]
+
+
+def test_a_replayed_row_does_not_replace_a_later_one_but_fills_what_that_left(cassandra, new_table):
+    table = new_table("id int PRIMARY KEY, text text")
+    given = [(1, "old"), (2, "old"), (1, "new"), (2, None)]
+    with Simulation(replaying(given, HeldBack(times=2), CassandraInsert(cassandra.url, table))) as sim:
+        assert len(sim.run().emitted("sink")) == 4
+    assert sorted(cassandra.execute(f"SELECT * FROM {table}")) == [(1, "new"), (2, "old")]
 
 
 def test_columns_are_matched_by_name_or_as_told(cassandra, new_table):

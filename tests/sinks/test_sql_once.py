@@ -49,7 +49,7 @@ class Task:
             inputs=(STREAM,),
             dry_run=False,
             launch_directory=Path.cwd(),
-            positions=None,
+            positions=SimpleNamespace(load=dict, save=lambda positions: None),
             journal=store,
             log=logging.getLogger(__name__),
             clock=float,

@@ -22,7 +22,7 @@ def rows(*values):
 
 
 @pytest.mark.parametrize("batch_size", [1, 100])
-def test_without_a_version_the_last_row_wins(database, batch_size):
+def test_without_a_version_the_sources_last_row_wins(database, batch_size):
     create(database)
     given = rows((1, 9, "a"), (2, 1, "b"), ("1", 3, None), (3, 1, ""))
     assert store(database, given, key="id", batch_size=batch_size) == {}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Self
 
@@ -11,6 +12,7 @@ from topology.api.components import Bolt, Spout
 from topology.api.config import Config, require_count
 from topology.api.errors import GraphError, suggest
 from topology.api.graph import Chooser, Grouping, Node, Subscription, Topology
+from topology.api.remembering import BY_CHANCE
 from topology.api.tuples import DEFAULT_STREAM, Stream
 
 
@@ -39,8 +41,10 @@ class TopologyBuilder:
         nodes: dict[str, Node] = {}
         for name in self._sources_first():
             component, parallelism = self._components[name]
-            subscriptions = tuple(self._inputs[name])
-            inputs = [checks.stream_for(each, nodes[each.source].streams) for each in subscriptions]
+            inputs = [checks.stream_for(each, nodes[each.source].streams) for each in self._inputs[name]]
+            subscriptions = tuple(
+                _keyed(component, *it) for it in zip(self._inputs[name], inputs, strict=True)
+            )
             nodes[name] = Node(name, component, parallelism, subscriptions, self._streams(name, inputs))
         checks.require_direct_streams_apart([each for node in nodes.values() for each in node.inputs])
         return Topology(self._name, self._config, nodes)
@@ -91,6 +95,13 @@ class TopologyBuilder:
                 f"The graph has a cycle, {' -> '.join(error.args[1])}, which back-pressure would lock. "
                 "To feed results back, publish them to a broker and read them with a spout."
             ) from None
+
+
+def _keyed(component: Spout | Bolt, subscription: Subscription, stream: Stream) -> Subscription:
+    assert isinstance(component, Bolt)
+    if subscription.grouping not in BY_CHANCE or (key := component.shuffle_key(stream)) is None:
+        return subscription
+    return replace(subscription, grouping=Grouping.FIELDS if key else Grouping.GLOBAL, keys=tuple(key))
 
 
 class BoltInputs:

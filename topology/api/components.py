@@ -213,8 +213,14 @@ class Bolt(Component):
 
     skips_repeats: bool = False
     """A sink that keeps `EXACTLY_ONCE` itself, from `Rows.identities` and `context.finished`."""
+    skips_older: bool = False
+    """A sink that uses the same two to keep a replayed row from replacing a newer one."""
     repeats_writes: bool = False
     """A sink whose far side would see a replay twice, so that `EXACTLY_ONCE` refuses it."""
+
+    def shuffle_key(self, stream: Stream) -> Sequence[str] | None:
+        """Fields that choose the task in place of a shuffle. If empty, one task gets all."""
+        return None
 
     def prepare(self, context: Context) -> Awaitable[None] | None:
         """Connects. After `Unavailable` it is called again, with no `cleanup` between."""

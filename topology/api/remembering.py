@@ -42,7 +42,7 @@ class Remembering:
         self.keepers: set[str] = set()
         self.ordered: set[str] = set()
         self.rememberers: set[str] = set()
-        """Those that must know a replay: keepers, and sinks that keep EXACTLY_ONCE."""
+        """Those that must know a replay: keepers, and sinks that keep EXACTLY_ONCE or skip older rows."""
         self.audience: dict[str, set[str]] = {}
         """The rememberers that get each component's tuples, or their children, with no keeper between."""
         for node in reversed(list(topology.nodes.values())):
@@ -102,8 +102,10 @@ class Remembering:
             self.keepers.add(name)
             if bolt.ordered or self.feeds_order(name):
                 self.ordered.add(name)
-        is_exact = bolt.skips_repeats and self._topology.config.guarantee is Guarantee.EXACTLY_ONCE
-        if name in self.keepers or is_exact:
+        guarantee = self._topology.config.guarantee
+        is_exact = bolt.skips_repeats and guarantee is Guarantee.EXACTLY_ONCE
+        skips_older = bolt.skips_older and guarantee is not Guarantee.AT_MOST_ONCE
+        if name in self.keepers or is_exact or skips_older:
             self.rememberers.add(name)
 
     def _repeats(self, node: Node) -> str | None:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from topology.api.columns import Errors
@@ -33,14 +34,26 @@ class CassandraWriter:
         self._trusted_until = 0.0
         self._adopt(find_table(client, table))
 
-    def write(self, runs: Sequence[Run]) -> Errors:
-        """A row that has no error is confirmed."""
+    def keys(self, runs: Sequence[Run]) -> Iterator[object]:
+        """Equal for two rows only if one replaces all that the other stores. None leaves a cell alone."""
+        for run in runs:
+            columns = [(self._table.column_named(name) or "", values) for name, values in run.values.items()]
+            columns.sort(key=itemgetter(0))
+            key = [values for name, values in columns if name in self._table.key]
+            for at in range(run.size):
+                yield [it[at] for it in key], [name for name, values in columns if values[at] is not None]
+
+    def write(self, runs: Sequence[Run], skipped: Collection[int] = ()) -> Errors:
+        """A row that has no error is confirmed, or was to be skipped."""
         if time.monotonic() >= self._trusted_until:
             self._read_again()
         rows, errors = fit_runs(self._table, runs, self._client.unset)
         # A user who sees dead letters adds the column, and expects no restart to be needed.
         if errors and self._read_again():
             rows, errors = fit_runs(self._table, runs, self._client.unset)
+        for place in skipped:
+            rows.pop(place, None)
+            errors.pop(place, None)
         failures = self._client.write(self._statement, rows)
         if wrong := next((error for error in failures.values() if isinstance(error, BadSetting)), None):
             raise wrong

@@ -11,7 +11,7 @@ from topology.api.errors import BadRecord, BadSetting
 from topology.api.tuples import Column, Rows, Stream
 from topology.connect.sql.database import Database
 from topology.connect.sql.matching import can_be_fed, fed_column, match_columns
-from topology.connect.sql.tables import Load, Refusals, Role, TableColumn, TableName
+from topology.connect.sql.tables import Load, Refusals, Role, TableColumn, TableName, fold
 
 FIELD = "row"
 
@@ -49,6 +49,17 @@ def named_values(part: Rows, source: Source) -> Iterator[dict[Any, Any]]:
     fields = fields_in(source)
     for row in _as_dicts(part.columns[0]) if isinstance(source, Wrapped) else (it._asdict() for it in part):
         yield {column: row.get(field) for column, field in fields.items()} if fields else row
+
+
+def keys_of(part: Rows, source: Source, key: Sequence[str]) -> Iterator[Any]:
+    """Rows that feed other columns do not replace each other, so those are a part of the key."""
+    fields = fields_in(source)
+    if isinstance(source, Wrapped):
+        wanted = {fold(fields.get(column, column)) for column in key}
+        for row in _as_dicts(part.columns[0]):
+            yield sorted((fold(str(name)), repr(row[name])) for name in row if fold(str(name)) in wanted)
+    else:
+        yield from zip(repeat(fold(",".join(sorted(fields)))), *(part.column(fields[it]) for it in key))
 
 
 class Unwrapper:

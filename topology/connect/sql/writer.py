@@ -59,10 +59,10 @@ class TableWriter:
         self._is_open, self._shaper, self._prepared = False, None, set()
         self._database.close()
 
-    def write(self, batch: Batch) -> Refusals:
-        """When this returns, every row is committed, superseded by a committed one, or among the refusals."""
+    def write(self, batch: Batch, skipped: Collection[int] = ()) -> Refusals:
+        """When this returns, each row is committed, superseded by a committed one, skipped or refused."""
         with self._connected():
-            repeats = self._guard.repeats_in(batch) if self._guard else ()
+            repeats = {*skipped, *(self._guard.repeats_in(batch) if self._guard else ())}
             if len(repeats) == len(batch):
                 return {}
             try:
