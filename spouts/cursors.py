@@ -34,8 +34,6 @@ class Cursor(Generic[Partition]):
     """Where the partition ended when that was last asked."""
     epochs: list[tuple[int, int]] = field(default_factory=lambda: [(0, NO_EPOCH)])
     """Each offset at which the records' leader epoch changed, and to what."""
-    epochs_end: int = 0
-    """They are known below this offset."""
 
     @property
     def lag(self) -> int:
@@ -46,9 +44,7 @@ class Cursor(Generic[Partition]):
         self.progress.emitted(np.empty(0, np.int64), max(offset, self.progress.next_offset))
 
     def epoch_at(self, position: int) -> int:
-        """That of the record there, or of the last one just before it. It must reach so far in the log."""
-        if position > self.epochs_end:
-            return NO_EPOCH
+        """That of the record there, or else of the last one before it."""
         return next(epoch for start, epoch in reversed(self.epochs) if start <= position)
 
     def numbers_of(self, offsets: Offsets) -> Offsets:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from spouts.cursors import Cursor, Cursors
-from spouts.kafka.fetcher import Fetcher
+from spouts.kafka.fetcher import Fetcher, Halt
 from spouts.kafka.starts import Extent, FirstOffset, Oldest, Position, Starts
 from spouts.kafka.subscription import Log, Partition
 from spouts.kafka.survey import Survey
@@ -35,8 +35,12 @@ class Assignment:
         return sum(cursor.lag for cursor in self._live())
 
     @property
-    def out_of_range(self) -> frozenset[Partition]:
-        return frozenset(self._fetcher.out_of_range & self._existing)
+    def halted(self) -> frozenset[Partition]:
+        return frozenset(self._fetcher.halted.keys() & self._existing)
+
+    @property
+    def fault(self) -> str | None:
+        return next(filter(None, map(self._fetcher.fault, self._live())), None)
 
     @property
     def backlogs(self) -> dict[str, bool]:
@@ -50,18 +54,17 @@ class Assignment:
         self._begin_new(survey)
         self._existing, self._own = set(survey.existing), survey.own
         self._fetcher.stop(self._fetcher.partitions - self._existing)
+        halted = self._fetcher.halted
         for partition, extent in survey.extents.items():
             oldest = survey.oldest.get(partition)
             if oldest and self._was_made_again(partition, oldest):
                 self._read_anew(partition, extent)
-            elif partition in survey.out_of_range:
-                self._move_into_range(self.cursors.current[partition], extent)
+            elif partition in survey.halted and self._get_past(halted[partition], partition, extent):
+                del halted[partition]
             if oldest:
                 self._note_oldest(self._logs[partition], oldest)
             self.cursors.current[partition].end = extent.end
-        fetching = self._fetcher.partitions
-        # One that went out of range during the survey waits for the next, whose extent is sure to be newer.
-        ready = survey.extents.keys() - fetching - (self.out_of_range - survey.out_of_range)
+        ready = survey.extents.keys() - self._fetcher.partitions - halted.keys()
         self._fetcher.start(self.cursors.current[partition] for partition in ready)
 
     def _live(self) -> list[Cursor[Partition]]:
@@ -71,7 +74,7 @@ class Assignment:
 
     def _has_unread(self, cursor: Cursor[Partition]) -> bool:
         end = max(cursor.end, self._fetcher.known_end(cursor.partition))
-        return cursor.progress.next_offset < end or cursor.partition in self._fetcher.out_of_range
+        return cursor.progress.next_offset < end or cursor.partition in self._fetcher.halted
 
     def _begin_new(self, survey: Survey) -> None:
         new = [partition for partition in survey.extents if partition not in self.cursors.current]
@@ -85,20 +88,32 @@ class Assignment:
             self._begin(log, start)
             self._context.log.info("reading %s from offset %d", log.partition, start.offset)
 
-    def _move_into_range(self, cursor: Cursor[Partition], extent: Extent) -> None:
-        partition, wanted = cursor.partition, cursor.progress.next_offset
-        if (expired := extent.first - wanted) > 0:
-            cursor.skip_to(extent.first)
-            self._context.gauges["expired"] += expired
-            report = "%d records of %s expired before they were read. Resuming at offset %d."
-            self._context.log.warning(report, expired, partition, extent.first)
+    def _get_past(self, halt: Halt, partition: Partition, extent: Extent) -> bool:
+        """Says whether the partition may be fetched again."""
+        if not halt.is_out_of_range:
+            return True
+        cursor = self.cursors.current[partition]
+        if (expired := extent.first - cursor.progress.next_offset) <= 0:
+            return self._get_past_cut(cursor, extent, halt.cut)
+        cursor.skip_to(extent.first)
+        self._context.gauges["expired"] += expired
+        report = "%d records of %s expired before they were read. Resuming at offset %d."
+        self._context.log.warning(report, expired, partition, extent.first)
+        return True
+
+    def _get_past_cut(self, cursor: Cursor[Partition], extent: Extent, cut: int | None) -> bool:
+        wanted = cursor.progress.next_offset
+        # A leader that has cut its log has a new epoch. Any other, as from a backup, cannot know the place.
+        if cut is None or extent.epoch <= cursor.epoch_at(wanted):
+            start = extent.end if self._context.config.guarantee is Guarantee.AT_MOST_ONCE else extent.first
+        elif cursor.progress.position < cut:
+            return False  # Records that survived are unfinished, and only this log's position holds them.
         else:
-            # Where the old log and the new one part is unknown, so only the guarantee can decide.
-            at_most_once = self._context.config.guarantee is Guarantee.AT_MOST_ONCE
-            start = extent.end if at_most_once else extent.first
-            self._begin_next_log(partition, start)
-            report = "the log of %s was cut back below offset %d. Resuming at offset %d."
-            self._context.log.warning(report, partition, wanted, start)
+            start = max(cut, extent.first)
+        self._begin_next_log(cursor.partition, start)
+        report = "the log of %s was cut back below offset %d. Resuming at offset %d."
+        self._context.log.warning(report, cursor.partition, wanted, start)
+        return True
 
     def _was_made_again(self, partition: Partition, oldest: Oldest) -> bool:
         log = self._logs[partition]
@@ -109,7 +124,7 @@ class Assignment:
     def _read_anew(self, partition: Partition, extent: Extent) -> None:
         self._fetcher.stop(self._fetcher.partitions & {partition})
         self._begin_next_log(partition, extent.first)
-        self._fetcher.out_of_range.discard(partition)  # It was the old log's offset that was out of range.
+        self._fetcher.halted.pop(partition, None)  # It was the old log's offset that was out of range.
         self._context.log.warning("%s was made again. Reading it from its beginning.", partition)
 
     def _note_oldest(self, log: Log, oldest: Oldest) -> None:
@@ -125,7 +140,7 @@ class Assignment:
     def _begin(self, log: Log, start: Position) -> None:
         self._logs[log.partition] = log
         cursor = self.cursors.begin(log.partition, start.offset, log.name)
-        cursor.epochs, cursor.epochs_end = [(0, start.epoch)], start.offset
+        cursor.epochs = [(0, start.epoch)]
 
     def _save(self, positions: dict[str, Any]) -> None:
         if positions and not self._context.dry_run:

@@ -82,7 +82,6 @@ class Records:
         offsets = offsets if kept is None else offsets[kept[part]]
         cursor.progress.emitted(offsets, end)
         self._ids.append(offsets + cursor.id_base)
-        cursor.epochs_end = end
         if _epoch_of(messages[run[-1]]) != cursor.epochs[-1][1]:
             _note_epochs(cursor, messages[part])
 

@@ -15,6 +15,7 @@ from topology.connect.kafka import failure, is_refusal
 from topology.connect.remedies import with_remedy
 
 SURVEY_SECONDS = 2.0
+HALTED_SECONDS = 0.25
 MAX_PROBLEMS = 3
 NO_ANSWER = {KafkaError._TRANSPORT, KafkaError._TIMED_OUT}
 
@@ -32,11 +33,11 @@ class Scout:
         self._cause: str | None = None
         self._thread = ThreadPoolExecutor(1, "kafka-survey")
         self._request: Future[Survey] | None = None
-        self._due = 0.0
+        self._sent_at = 0.0
 
     def first_survey(self, patience: float) -> Survey:
         if not self._request:
-            self._send(begun=frozenset(), out_of_range=frozenset())
+            self._send(begun=frozenset(), halted=frozenset())
         if survey := self._receive(patience):
             return survey
         raise self._silence()
@@ -48,16 +49,18 @@ class Scout:
                 assignment.follow(survey)
         except Unavailable as outage:
             self.outage = str(outage)
-        if not self._request and (self._clock() >= self._due or assignment.out_of_range):
-            self._send(frozenset(assignment.cursors.current), assignment.out_of_range)
+        halted = assignment.halted
+        is_due = self._clock() >= self._sent_at + (HALTED_SECONDS if halted else SURVEY_SECONDS)
+        if is_due and not self._request:
+            self._send(frozenset(assignment.cursors.current), halted)
 
     def close(self) -> None:
         self._thread.shutdown(wait=False)
 
-    def _send(self, begun: frozenset[Partition], out_of_range: frozenset[Partition]) -> None:
+    def _send(self, begun: frozenset[Partition], halted: frozenset[Partition]) -> None:
         surveyor = Surveyor(self._admin.client, self._subscription, self._group)
-        self._request = self._thread.submit(surveyor.survey, begun, out_of_range)
-        self._due = self._clock() + SURVEY_SECONDS
+        self._request = self._thread.submit(surveyor.survey, begun, halted)
+        self._sent_at = self._clock()
 
     def _receive(self, patience: float) -> Survey | None:
         ready = wait([self._request], patience).done if self._request else set()

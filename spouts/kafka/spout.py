@@ -138,8 +138,8 @@ class KafkaSpout(Spout):
         self._context.gauges["lag"] = self._assignment.lag
         if self._context.clock() >= self._commit_due:
             self._commit(confirmed=False)
-        if self._scout.outage:
-            raise Unavailable(self._scout.outage)
+        if outage := self._scout.outage or self._assignment.fault:
+            raise Unavailable(outage)
 
     def deactivate(self) -> None:
         self._commit_due = self._context.clock()

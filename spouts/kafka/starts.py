@@ -31,6 +31,8 @@ class Extent(NamedTuple):
 
     first: int
     end: int
+    epoch: int = NO_EPOCH
+    """That of its present leader."""
 
 
 class Oldest(NamedTuple):

@@ -12,6 +12,8 @@ Topics = str | Sequence[str] | re.Pattern[str]
 
 TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
 INTERNAL_TOPICS = {"__consumer_offsets", "__transaction_state", "__share_group_state"}
+NO_TOPIC_ID = "A" * 22
+"""Zero, in base64. Kafka before 2.8 gives it for every topic."""
 
 
 class Partition(NamedTuple):

@@ -15,7 +15,7 @@ from confluent_kafka.admin import AdminClient, ClusterMetadata, OffsetSpec  # ty
 from spouts.kafka.admin import REQUEST_SECONDS
 from spouts.kafka.group import Group
 from spouts.kafka.starts import Extent, Oldest
-from spouts.kafka.subscription import INTERNAL_TOPICS, Partition, Subscription
+from spouts.kafka.subscription import INTERNAL_TOPICS, NO_TOPIC_ID, Partition, Subscription
 from topology.api.errors import suggest
 from topology.connect.kafka import is_refusal
 
@@ -23,8 +23,6 @@ MAX_TOPICS_SHOWN = 20
 EARLIEST, LATEST = OffsetSpec.earliest(), OffsetSpec.latest()  # type: ignore[no-untyped-call]
 OLDEST = OffsetSpec.for_timestamp(0)
 """Only an answer by time has its record's timestamp."""
-NO_TOPIC_ID = "A" * 22
-"""Zero, in base64. Kafka before 2.8 gives it for every topic."""
 
 
 @dataclass(frozen=True)
@@ -37,8 +35,8 @@ class Survey:
     oldest: dict[Partition, Oldest]
     """For those that have records, but no topic id."""
     committed: dict[Partition, int]
-    out_of_range: frozenset[Partition]
-    """The partitions that were already out of range when the survey began."""
+    halted: frozenset[Partition]
+    """The partitions that were already halted when the survey began."""
     problems: list[str]
     """A sentence on each topic that is missing, and each of this task's partitions that did not answer."""
 
@@ -49,7 +47,7 @@ class Surveyor:
         self._subscription = subscription
         self._group = group
 
-    def survey(self, begun: frozenset[Partition], out_of_range: frozenset[Partition]) -> Survey:
+    def survey(self, begun: frozenset[Partition], halted: frozenset[Partition]) -> Survey:
         """Commits are looked up only for partitions not yet `begun`. Raises `KafkaException`."""
         names = self._subscription.names or self._subscription.matching(self._metadata().topics)
         topics = {name: self._partitions(name) for name in names}
@@ -60,11 +58,11 @@ class Surveyor:
         oldest = {each: Oldest(it.offset, it.timestamp) for each, it in found.items() if it.offset >= 0}
         firsts, ends = self._offsets(own, EARLIEST), self._offsets(own, LATEST)
         answered = [each for each in own if each in firsts and each in ends]
-        extents = {each: Extent(firsts[each].offset, ends[each].offset) for each in answered}
+        extents = {it: Extent(firsts[it].offset, ends[it].offset, ends[it].leader_epoch) for it in answered}
         committed = self._group.committed(each for each in own if each not in begun)
         silent = [f"The leader of {each} does not answer." for each in own if each not in extents]
         problems = self._explain_missing(topics) + silent
-        return Survey(existing, own, extents, oldest, committed, out_of_range, problems)
+        return Survey(existing, own, extents, oldest, committed, halted, problems)
 
     def _metadata(self, topic: str | None = None) -> ClusterMetadata:
         return self._admin.list_topics(topic, timeout=REQUEST_SECONDS)

@@ -5,10 +5,11 @@ import os
 import numpy as np
 import pytest
 
-from spouts.cursors import NO_EPOCH, Cursors
+from spouts.cursors import Cursors
 from spouts.kafka import KafkaSpout
 from tests.support.kafka import KafkaBroker
 from tests.support.kafka_task import SavedPositions
+from tests.support.waiting import wait_until
 
 
 def places(*tasks):
@@ -38,7 +39,21 @@ def test_a_topic_made_anew_has_other_lanes(kafka, topic, spout, start):
     assert first.records[0].lane != second.records[0].lane
 
 
-def test_a_log_that_was_cut_back_gets_a_new_lane_and_keeps_it(kafka, topic, spout, start, positions):
+def test_a_topic_made_anew_between_two_surveys_is_not_read_as_the_old_one(kafka, topic, spout, start):
+    kafka.produce(topic, [b"old"])
+    task = start(spout())
+    task.read(1)
+    kafka.delete_topic(topic)
+    kafka.produce(kafka.create_topic(topic), new := [b"a", b"b", b"c"])
+    wait_until(lambda: task.spout.next_tuple() or task.spout._assignment.halted or len(task.records) > 1)
+    task.run_until(lambda: b"a" in task.values and task.values[-1] == b"c")
+    assert task.values == [b"old", *new]
+
+
+@pytest.mark.parametrize("epoch", [-1, 0, 5])
+def test_a_log_that_ends_too_soon_under_no_later_leader_is_read_anew(
+    kafka, topic, spout, start, positions, epoch
+):
     kafka.produce(topic, [b"x"] * 2)
     lanes = []
     for _ in range(2):
@@ -46,7 +61,7 @@ def test_a_log_that_was_cut_back_gets_a_new_lane_and_keeps_it(kafka, topic, spou
         task.read(2)
         lanes.append(task.records[0].lane)
         task.spout.close()
-        positions.values[lanes[-1]] = [50, -1]  # As if records up to there had been read, and then lost.
+        positions.values[lanes[-1]] = [50, epoch]  # As if records up to there had been read, and then lost.
         task = start(spout())
         task.read(2)
         lanes.append(task.records[0].lane)
@@ -65,7 +80,7 @@ def test_numbers_rise_across_leaders_and_tell_their_records_apart():
     assert sorted(set(before + after)) == before + after[4:]
 
 
-def test_a_position_has_an_epoch_only_beside_a_record(kafka, topic, spout, start, positions):
+def test_a_position_has_the_epoch_of_its_record_or_the_last(kafka, topic, spout, start, positions):
     kafka.produce(topic, [b"x"] * 2)
     task = start(spout())
     task.ack(*task.read(2))
@@ -73,8 +88,8 @@ def test_a_position_has_an_epoch_only_beside_a_record(kafka, topic, spout, start
     start(spout()).spout.close()
     assert positions.values[task.records[0].lane] == [2, 0]
     cursor = Cursors().begin("p", 0, "lane")
-    cursor.epochs, cursor.epochs_end = [(0, 1), (2, 3)], 4
-    assert list(map(cursor.epoch_at, range(6))) == [1, 1, 3, 3, 3, NO_EPOCH]
+    cursor.epochs = [(0, 1), (2, 3)]
+    assert list(map(cursor.epoch_at, range(6))) == [1, 1, 3, 3, 3, 3]
 
 
 @pytest.mark.soak
@@ -94,15 +109,21 @@ def test_offsets_that_a_broker_lost_and_gave_out_again_are_read_and_count_as_new
         kafka.produce(topic, [b"lost"])
         old = read(before_cut, 2)
         assert read(past_cut, 2, acked=2) == old
+        running = start(KafkaSpout(kafka.servers, topic, "running"), SavedPositions())
+        running.read(2)
         kafka.stop()
         os.truncate(segment, size)
         kafka.start()
         kafka.produce(topic, [b"new", b"newer"])
-        unnoticed, noticed = read(before_cut, 3), read(past_cut, 3)
+        running.run_until(lambda: running.spout._assignment.halted)
+        running.ack(0)  # It waits for the record that survived, and not for the lost one.
+        assert running.read(4) == [0, 1, 1, 2]
+        running.spout.close()
+        unnoticed, noticed = read(before_cut, 3), read(past_cut, 2)
         assert read(before_cut, 3, acked=2) == unnoticed
         assert read(before_cut, 1) == {b"newer": unnoticed[b"newer"]}
     assert old[b"kept"] == unnoticed[b"kept"] < old[b"lost"] < unnoticed[b"new"]
-    assert list(noticed) == [b"kept", b"new", b"newer"] and noticed[b"new"][0] != old[b"lost"][0]
+    assert list(noticed) == [b"new", b"newer"] and noticed[b"new"][0] != old[b"lost"][0]
 
 
 def test_a_partition_has_a_backlog_until_its_last_record_is_emitted(kafka, spout, start):

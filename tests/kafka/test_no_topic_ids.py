@@ -9,6 +9,7 @@ from confluent_kafka import Uuid
 from confluent_kafka.admin import TopicDescription
 
 from spouts.kafka.assignment import Assignment
+from spouts.kafka.fetcher import Halt
 from spouts.kafka.starts import Extent, FirstOffset, Oldest
 from spouts.kafka.subscription import Partition
 from spouts.kafka.survey import Survey
@@ -52,16 +53,16 @@ def test_a_topic_that_lost_its_oldest_records_is_the_same(kafka, topic, spout, s
 def test_a_topic_made_again_during_a_survey_is_not_also_taken_for_cut_back(positions):
     """The surveys and the fetcher are stand-ins, since a broker cannot be made to time this."""
     context = Task(SimpleNamespace(), positions, guarantee=Guarantee.AT_MOST_ONCE).context
-    fetcher = Mock(partitions=set(), out_of_range=set())
+    fetcher = Mock(partitions=set(), halted={})
     assignment = Assignment(context, FirstOffset.LATEST, fetcher)
     own = [partition := Partition("readings", 0, "no id")]
     old = Survey(own, own, {partition: Extent(0, 3)}, {partition: Oldest(0, 100)}, {}, frozenset(), [])
     new = replace(old, extents={partition: Extent(0, 2)}, oldest={partition: Oldest(0, 200)})
 
     assignment.follow(old)
-    fetcher.out_of_range.add(partition)
+    fetcher.halted[partition] = Halt(is_out_of_range=True)
     assignment.follow(new)
-    assignment.follow(replace(new, out_of_range=assignment.out_of_range))
+    assignment.follow(replace(new, halted=assignment.halted))
     assert [(log.generation, at.offset) for log, at in assignment.positions.items()] == [(1, 0)]
 
 

@@ -78,10 +78,16 @@ class ClientSettings:
         defaults: Mapping[str, Any],
         log: Logger,
         overrides: Mapping[str, Any] | None = None,
+        hear: Callable[[str], None] | None = None,
     ) -> Client:
-        """Makes a client, which dials in the background. The user's settings beat only `defaults`."""
+        """Makes a client, which dials in the background. The user's settings beat only `defaults`.
+
+        `hear` gets its log, with the lines on metadata, each before any message that was fetched later.
+        """
         given = {name: _prepared(name, value, log) for name, value in self._settings.items()}
-        own = {"bootstrap.servers": expand(self._servers), "logger": _ClientLog(log)}
+        own = {"bootstrap.servers": expand(self._servers), "logger": _ClientLog(log, hear)}
+        if hear:
+            own |= {"debug": f"metadata,{given.get('debug', '')}".rstrip(","), "log_level": 7}
         try:
             return kind({**DEFAULTS, **defaults, **given, **(overrides or {}), **own})
         except KafkaException as refusal:
@@ -91,11 +97,14 @@ class ClientSettings:
 class _ClientLog:
     """Passes on librdkafka's lines, but few of its failed connections: an outage makes 20 a second."""
 
-    def __init__(self, log: Logger) -> None:
+    def __init__(self, log: Logger, hear: Callable[[str], None] | None) -> None:
         self._log = log
+        self._hear = hear
         self._quiet_until = 0.0
 
     def log(self, level: int, template: str, facility: str, *details: object) -> None:
+        if self._hear:
+            self._hear(str(details[-1]))
         if facility == "FAIL":
             if time.monotonic() < self._quiet_until:
                 return
