@@ -35,6 +35,7 @@ class KafkaPublish(Publisher):
     """
 
     batch_size = 10_000
+    tick_seconds = 1.0
 
     def __init__(
         self,
@@ -84,6 +85,10 @@ class KafkaPublish(Publisher):
 
     def send(self, messages: Sequence[Message]) -> None:
         self._writer.write(messages)
+
+    def tick(self) -> None:
+        if not self._is_dry:
+            self._writer.poll()
 
     def disconnect(self) -> None:
         self._writer.close()

@@ -1,5 +1,6 @@
 """Gets records into Kafka through an idempotent producer, and finds out whose fault a refusal is."""
 
+from collections import deque
 from collections.abc import Sequence
 from functools import partial
 from logging import Logger
@@ -14,6 +15,7 @@ from topology.connect.remedies import with_remedy
 # Seconds without an answer, after which the cluster counts as down. Metadata may need a new connection.
 REPORT_SECONDS = 2.0
 METADATA_SECONDS = 4.0
+_ERRORS_KEPT = 100
 
 # With no timeout the producer keeps records through any outage, and the broker drops what it sends twice.
 _DEFAULTS = {"enable.idempotence": True, "partitioner": "murmur2_random", "message.timeout.ms": 0}
@@ -23,6 +25,7 @@ _BAD_RECORDS = {
     KafkaError.INVALID_RECORD,
     KafkaError._INVALID_DIFFERENT_RECORD,
 }
+_CLIENT_LIMIT = "If the topic takes more, raise the client's limit with settings={'message.max.bytes': ...}."
 _BAD_TOPICS = {
     KafkaError._UNKNOWN_TOPIC,
     KafkaError.UNKNOWN_TOPIC_OR_PART,
@@ -41,7 +44,7 @@ class RecordWriter:
         self._known_topics: set[str] = set()
         self._held: set[Message] = set()
         self._failures: dict[Message, KafkaError] = {}
-        self._errors: list[KafkaError] = []
+        self._errors: deque[KafkaError] = deque(maxlen=_ERRORS_KEPT)
         self._cause = "check its host and port, and whether it wants another security.protocol"
         self._producer = self._connect()
 
@@ -54,6 +57,14 @@ class RecordWriter:
             if error := self._ask_about(topic):
                 self._refuse_topic([each for each in messages if each.address == topic], error)
         self._deliver([message for message in messages if message.is_open])
+        self._errors.clear()  # It got past them, so they say nothing of the next outage.
+
+    def poll(self) -> None:
+        """Until it is polled, the client keeps each log line and error, and an outage makes 40 a second."""
+        try:
+            self._producer.poll(0)
+        except KafkaException as fatal:
+            self._errors.append(fatal.args[0])
 
     def close(self) -> None:
         """What is still held has not been acked, and would keep `close` waiting for ever."""
@@ -68,7 +79,7 @@ class RecordWriter:
         try:
             found = self._producer.list_topics(topic, timeout=METADATA_SECONDS).topics
         except KafkaException:
-            self._producer.poll(0)
+            self.poll()
             raise self._silence() from None
         # The address is right, then. The producer retries these causes and reports none of them.
         self._cause = "a broker may be down, or a topic may be missing or short of in-sync replicas"
@@ -115,7 +126,7 @@ class RecordWriter:
             self._produce(message)
         except KafkaException as refusal:
             if refusal.args[0].code() in _BAD_RECORDS:
-                message.refuse(_rejection(message, refusal.args[0]))
+                message.refuse(f"{_rejection(message, refusal.args[0])} {_CLIENT_LIMIT}")
             else:
                 self._failures[message] = refusal.args[0]
         else:

@@ -1,4 +1,5 @@
 import json
+import logging
 from contextlib import contextmanager
 
 import pytest
@@ -95,6 +96,7 @@ def test_an_oversized_record_is_the_only_dead_letter(kafka, size):
     result = run_bolt(KafkaPublish(kafka.servers, topic, payload="v"), [{"v": value} for value in values])
     (letter,) = result.dead_letters
     assert f"{size:,} bytes" in letter.reason and "too large" in letter.reason
+    assert ("'message.max.bytes'" in letter.reason) == (size > 1_000_000)
     assert sorted(each.value() for each in kafka.records(topic)) == sorted([*values[:5], *values[6:]])
 
 
@@ -126,6 +128,12 @@ def test_a_topic_that_the_broker_will_not_create_is_not_blamed_on_the_address(ka
         running.feed(rows(0, 1))
         wait_until(lambda: "a topic may be missing" in str(running.status("sink").outage))
         running.job.kill(wait=0)
+
+
+def test_an_idle_sink_still_serves_its_client(kafka, destination, caplog):
+    settings = {"statistics.interval.ms": 50, "stats_cb": lambda _: logging.warning("polled")}
+    with live(KafkaPublish(kafka.servers, destination.name, settings=settings), first=0):
+        wait_until(lambda: "polled" in caplog.text)
 
 
 def test_a_wrong_password_stops_the_job(destination):
