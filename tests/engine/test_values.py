@@ -205,3 +205,9 @@ def test_every_field_can_be_read_whatever_its_name():
         lambda b, t: b.emit([[t.count, t.index, t["any name"], t["_source"], t[-1], t._source, list(t)]])
     )
     assert run_bolt(read, [row]).emitted == [([1, 2, 3, 4, 5, "input", [1, 2, 3, 4, 5]],)]
+
+
+@pytest.mark.parametrize("last", [datetime.max.replace(tzinfo=UTC), *VALUES], ids=ascii)
+def test_a_column_that_starts_with_times_in_utc_is_saved_as_it_is(last):
+    column = [datetime.min.replace(tzinfo=UTC), datetime(1969, 12, 31, 23, 59, 59, 1, UTC), last]
+    assert repr(codec.unpack(codec.pack(codec.packable_column(column)))) == repr(codec.copy_as_sent(column))

@@ -15,6 +15,7 @@ from uuid import UUID
 from zoneinfo import ZoneInfo
 
 import msgpack
+import msgspec
 
 from topology.api.tuples import kinds_of
 
@@ -79,6 +80,7 @@ _PLAIN_DATETIME = 127
 _MICROSECONDS_AND_IS_UTC = struct.Struct("<q?")
 _EPOCHS = (datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC))
 _MICROSECOND = timedelta(microseconds=1)
+_UTC_COLUMN = 126
 
 
 def pack(value: Any) -> bytes:
@@ -91,6 +93,13 @@ def pack(value: Any) -> bytes:
 
 def unpack(packed: bytes | memoryview) -> Any:
     return msgpack.unpackb(packed, ext_hook=_restore, strict_map_key=False, unicode_errors="surrogatepass")
+
+
+def packable_column(column: list[Any]) -> Any:
+    """What unpacks as the column. Datetimes in UTC, such as windows' bounds, then cost no call each."""
+    if column and all(type(it) is datetime and it.tzinfo is UTC and not it.fold for it in column):
+        return msgpack.ExtType(_UTC_COLUMN, msgspec.msgpack.encode(column))
+    return column
 
 
 def snapshot(value: Any) -> Callable[[], Any]:
@@ -144,6 +153,8 @@ def _restore(code: int, packed: bytes) -> Any:
     if code == _PLAIN_DATETIME:
         microseconds, is_utc = _MICROSECONDS_AND_IS_UTC.unpack(packed)
         return _EPOCHS[is_utc] + _MICROSECOND * microseconds
+    if code == _UTC_COLUMN:
+        return msgspec.msgpack.decode(packed)
     return _EXTENSIONS[code][2](unpack(packed))
 
 
