@@ -64,7 +64,7 @@ class Counts(Core):
             self._extend(*runs[at])
 
     def _close(self, watermark: int) -> list[Closed]:
-        moments = list(self._timeline.release(watermark))
+        moments = self._timeline.release(watermark)
         self._timeline.drop(moments)
         for moment in moments:
             self._extend(moment.key, 1, moment.states)

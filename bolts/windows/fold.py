@@ -116,14 +116,14 @@ class Fold:
         return columns, errors
 
     def _combine(self, parts: Sequence[States]) -> States:
-        if len(longest := max(parts, key=len)) > len(self.empty):
-            return longest
         try:
-            return [it.combine([part[at] for part in parts]) for at, it in enumerate(self._aggregates)]
+            columns = zip(self._aggregates, zip(*parts, strict=True), strict=True)
+            return [aggregate.combine(states) for aggregate, states in columns]
         except HALTS:
             raise
         except Exception as error:
-            return [*self.empty, f"{type(error).__name__}: {error}"]
+            # A part that has failed before is longer, so it ends up here too, and keeps its reason.
+            return max(*parts, [*self.empty, f"{type(error).__name__}: {error}"], key=len)
 
     def _absorb(self, key: Key, earlier: States, later: States) -> States:
         states = self._combine([earlier, later])

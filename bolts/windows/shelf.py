@@ -8,12 +8,13 @@ from topology.api.operator import Memory
 
 Key = tuple[Any, ...]
 """The values of the key fields."""
+Entry = tuple[Any, ...]
 
 
 class Shelf:
     """The entries `(*key, tag, slot)`. The key comes first so that they follow it in a rebalance."""
 
-    def __init__(self, memory: Memory, tag: Hashable, found: list[Key]) -> None:
+    def __init__(self, memory: Memory, tag: Hashable, found: list[Entry]) -> None:
         self._memory = memory
         self._tag = tag
         self._found = found
@@ -23,46 +24,37 @@ class Shelf:
         found, self._found = self._found, []
         return [(entry[:-2], entry[-1], self._memory.entries[entry]) for entry in found]
 
+    def entry(self, key: Key, slot: Hashable) -> Entry:
+        return *key, self._tag, slot
+
     def get(self, key: Key, slot: Hashable) -> Any:
-        return self._memory.entries.get((*key, self._tag, slot))
+        return self._memory.entries.get(self.entry(key, slot))
 
     def put(self, key: Key, slot: Hashable, value: Any) -> None:
-        entry = (*key, self._tag, slot)
+        entry = self.entry(key, slot)
         self._memory.entries[entry] = value
         self._memory.changed((entry,))
 
     def put_all(self, keys: Iterable[Key], slot: Hashable, values: Iterable[Any]) -> None:
-        self._set(self._entries(keys, slot), values)
-
-    def put_each(self, places: Iterable[tuple[Key, Hashable]], values: Iterable[Any]) -> None:
-        self._set([(*key, self._tag, slot) for key, slot in places], values)
+        self.set(self._entries(keys, slot), values)
 
     def drop(self, key: Key, slot: Hashable) -> None:
-        self._delete([(*key, self._tag, slot)])
+        self.delete([self.entry(key, slot)])
 
     def drop_all(self, keys: Iterable[Key], slot: Hashable) -> None:
-        self._delete(self._entries(keys, slot))
+        self.delete(self._entries(keys, slot))
 
-    def drop_each(self, places: Iterable[tuple[Key, Hashable]]) -> None:
-        self._delete([(*key, self._tag, slot) for key, slot in places])
-
-    def clear(self) -> None:
-        self._found = []
-        self._delete(
-            [entry for entry in self._memory.entries if _is_tagged(entry) and entry[-2] == self._tag]
-        )
-
-    def _entries(self, keys: Iterable[Key], slot: Hashable) -> list[Key]:
-        ending = (self._tag, slot)
-        return [key + ending for key in keys]
-
-    def _set(self, entries: list[Key], values: Iterable[Any]) -> None:
+    def set(self, entries: list[Entry], values: Iterable[Any]) -> None:
         self._memory.entries.update(zip(entries, values, strict=False))
         self._memory.changed(entries)
 
-    def _delete(self, entries: list[Key]) -> None:
+    def delete(self, entries: list[Entry]) -> None:
         held = self._memory.entries
         self._memory.changed([entry for entry in entries if held.pop(entry, held) is not held])
+
+    def _entries(self, keys: Iterable[Key], slot: Hashable) -> list[Entry]:
+        ending = (self._tag, slot)
+        return [key + ending for key in keys]
 
 
 class Shelves:
@@ -70,7 +62,7 @@ class Shelves:
 
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
-        self._found: dict[Hashable, list[Key]] = defaultdict(list)
+        self._found: dict[Hashable, list[Entry]] = defaultdict(list)
         for entry in filter(_is_tagged, memory.entries):
             self._found[entry[-2]].append(entry)
 

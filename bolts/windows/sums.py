@@ -54,10 +54,16 @@ class _Sums(OfField):
         return list(map(_plus, states, added))
 
     def combine(self, states: Sequence[State]) -> State:
-        counts, kinds, denominators, totals, squares = zip(*states, strict=True)
-        if denominators.count(denominators[0]) < len(states):
-            return reduce(_plus, states)
-        return [sum(counts), max(kinds), denominators[0], sum(totals), sum(squares)]
+        count, widest, denominator, total, squares = 0, _INT, states[0][2], 0, 0
+        for its_count, kind, its_denominator, its_total, its_squares in states:
+            if its_denominator != denominator:
+                return reduce(_plus, states)
+            count += its_count
+            total += its_total
+            squares += its_squares
+            if kind > widest:
+                widest = kind
+        return [count, widest, denominator, total, squares]
 
     def _are_usual(self, column: Column) -> bool:
         try:

@@ -9,7 +9,7 @@ from bolts.windows.clock import ProcessingTime
 from bolts.windows.core import NEVER, SECOND, Core
 from bolts.windows.groups import Integers
 from bolts.windows.heritage import Heritage, Share
-from bolts.windows.times import as_datetime, read_times
+from bolts.windows.times import as_datetimes, read_times
 from bolts.windows.watermark import Watermark
 from topology.api.columns import Errors
 from topology.api.context import Context
@@ -94,13 +94,8 @@ class EventTimer:
         marks = np.full(len(times), NEVER)
         marks[readable] = self._mark.observe(lane, times[readable])
         earliest = core.earliest(self._heritage.lift(marks, keys))
-        late: Errors = {
-            row: BadRecord(
-                f"It is late: its time is {as_datetime(int(times[row]))}, and windows have closed up to "
-                f"{as_datetime(int(earliest[row]))}. Allow more lateness, or name a stream for late tuples."
-            )
-            for row in readable[times[readable] < earliest[readable]].tolist()
-        }
+        behind = readable[times[readable] < earliest[readable]]
+        late = _late(behind.tolist(), times[behind], earliest[behind]) if len(behind) else {}
         return Stamps(times, unreadable, late)
 
     def advance(self, sources: Sources) -> None:
@@ -111,3 +106,13 @@ class EventTimer:
 
 
 Timer = ProcessingTimer | EventTimer
+
+
+def _late(rows: list[int], times: Integers, limits: Integers) -> Errors:
+    return {
+        row: BadRecord(
+            f"It is late: its time is {time}, and windows have closed up to {limit}. "
+            "Allow more lateness, or name a stream for late tuples."
+        )
+        for row, time, limit in zip(rows, as_datetimes(times), as_datetimes(limits), strict=True)
+    }

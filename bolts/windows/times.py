@@ -1,5 +1,6 @@
 """Reads a column of event times as microseconds since the epoch."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -13,7 +14,7 @@ import numpy as np
 
 from bolts.parse.times import UNITS, to_datetime, unit_of
 from bolts.windows.core import SECOND
-from bolts.windows.groups import Integers
+from bolts.windows.groups import Integers, pick
 from topology.api.columns import Errors, apply_each
 from topology.api.errors import BadRecord
 from topology.api.tuples import Column
@@ -25,8 +26,10 @@ _MAX_SECONDS_AHEAD = 86400
 """Enough for any zone's local time."""
 
 
-def as_datetime(microseconds: int) -> datetime:
-    return _EPOCH + _MICROSECOND * microseconds
+def as_datetimes(times: Sequence[int] | Integers) -> list[datetime]:
+    """Each distinct one is made once, since the windows of all keys often have the same bounds."""
+    distinct, places = np.unique(np.array(times, np.int64), return_inverse=True)
+    return pick([_EPOCH + span for span in distinct.astype("timedelta64[us]").tolist()], places.tolist())
 
 
 def read_times(column: Column, unit: str | None, now: float) -> tuple[Integers, Errors]:

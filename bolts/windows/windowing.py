@@ -12,7 +12,7 @@ from bolts.windows.groups import Integers, pick
 from bolts.windows.shapes import CountWindow, Hopping, Seconds, Shape, microseconds
 from bolts.windows.shelf import Shelves
 from bolts.windows.timers import EventTimer, EventTiming, ProcessingTimer, Timer
-from bolts.windows.times import as_datetime
+from bolts.windows.times import as_datetimes
 from topology.api.checks import streams_of
 from topology.api.columns import Errors
 from topology.api.components import Outputs, shared_fields
@@ -135,10 +135,9 @@ class Windowing(Aggregating):
 
     def _heading_columns(self, fired: Fired) -> list[list[Any]]:
         columns = [[key[at] for key in fired.keys] for at in range(len(self.key))]
-        for times in () if self._is_counted else (fired.starts, fired.ends):
-            moments = {time: as_datetime(time) for time in set(times)}
-            columns.append([moments[time] for time in times])
-        return columns
+        return (
+            columns if self._is_counted else [*columns, as_datetimes(fired.starts), as_datetimes(fired.ends)]
+        )
 
     def _time_field(self, stream: Stream) -> str | None:
         return self.time
