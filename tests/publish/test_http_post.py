@@ -1,18 +1,23 @@
 import base64
 import logging
+import os
+import socket
 import ssl
 import threading
+import time
+from contextlib import closing, suppress
 from itertools import pairwise
 
 import pytest
 import trustme
 
 from bolts.sinks.http import DOUBT_SECONDS, HttpPost
+from bolts.sinks.http_client import Poster
 from spouts import IterableSpout
 from tests.publish.web_server import WebServer
 from tests.sinks.contract import FIELDS, Destination, SinkContract, live, rows, store, storing
 from tests.sinks.relay import Relay
-from topology import Config, GraphError, Guarantee, TopologyFailed
+from topology import Config, GraphError, Guarantee, TopologyFailed, Unavailable
 from topology.testing import Simulation, run_bolt
 
 TOKEN = "t0ken-of-the-test-endpoint"
@@ -125,17 +130,21 @@ def test_a_last_tuple_that_gets_500_is_given_up_in_the_end(server):
         assert [letter.values["id"] for letter in simulation.run().dead_letters] == [1]
 
 
-def test_retry_after_is_kept_to(server):
+@pytest.mark.parametrize("seconds", ["20", "20.5"])
+def test_retry_after_is_kept_to(server, seconds):
     asked_at = []
 
     def answer(request):
         asked_at.append(simulation.now)
-        return (429, "", {"Retry-After": "20"}) if len(asked_at) < 3 else 200
+        return (429, "", {"Retry-After": seconds}) if len(asked_at) < 3 else 200
 
     server.answer = answer
     with simulated(HttpPost(server.url), 1) as simulation:
         simulation.run()
-    assert [20 <= later - earlier < 23 for earlier, later in pairwise(asked_at)] == [True, True]
+    assert [0 <= later - earlier - float(seconds) < 3 for earlier, later in pairwise(asked_at)] == [
+        True,
+        True,
+    ]
 
 
 @pytest.mark.parametrize(("status", "stored"), [(429, [(0,), (1,)]), (500, []), (503, [])])
@@ -154,6 +163,20 @@ def test_a_timeout_is_an_outage(server):
         released.set()
         running.await_done(2)
         assert running.forwarded == rows(0, 2)
+
+
+def test_the_timeout_ends_an_answer_that_drips():
+    def drip():
+        with suppress(OSError), listener.accept()[0] as link:
+            while True:
+                link.sendall(b"HTTP/1.1 102 Processing\r\n\r\n")
+                time.sleep(0.01)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=drip, daemon=True).start()
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        with closing(Poster(url, {}, timeout=0.3)) as poster, pytest.raises(Unavailable, match="timed out"):
+            poster.post(url, b"{}")
 
 
 @pytest.mark.parametrize("status", [301, 307, 401, 403, 404, 405])
@@ -201,12 +224,32 @@ def test_a_header_with_a_line_break_stops_the_job(server, monkeypatch):
         store(HttpPost(server.url, headers={"X-Site": "${SITE}"}), rows(0, 1))
 
 
-def test_a_proxy_may_be_named_without_its_scheme(server, monkeypatch):
-    monkeypatch.setattr("bolts.sinks.http_client.is_loopback", lambda host: False)
-    monkeypatch.setenv("no_proxy", "")
-    monkeypatch.setenv("http_proxy", server.url.removeprefix("http://"))
+@pytest.fixture
+def proxies(monkeypatch):
+    """Clears those of this machine, and lets one that the test names apply to loopback."""
+    monkeypatch.setattr("bolts.sinks.http_pool.is_loopback", lambda host: False)
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    return monkeypatch
+
+
+@pytest.mark.parametrize("name", ["http_proxy", "ALL_PROXY"])
+def test_a_proxy_may_be_named_without_its_scheme(server, proxies, name):
+    proxies.setenv(name, server.url.replace("http://", "etl:secret@"))
     post(HttpPost(f"{server.url}/in"), 1)
-    assert [request.path for request in server.requests] == [f"{server.url}/in"]  # As a proxy is asked.
+    proxies.setenv("NO_PROXY", server.url.removeprefix("http://"))
+    post(HttpPost(f"{server.url}/in"), 1)
+    assert [request.path for request in server.requests] == [f"{server.url}/in", "/in"]  # A proxy gets all.
+    assert ["proxy-authorization" in request.headers for request in server.requests] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("scheme", "expected"), [("http", "refuses.*407"), ("socks5", "SOCKS"), ("ftp", "not like")]
+)
+def test_a_proxy_that_cannot_be_used_stops_the_job(server, proxies, scheme, expected):
+    proxies.setenv("ALL_PROXY", server.url.replace("http", scheme))
+    with pytest.raises(TopologyFailed, match=expected):
+        store(HttpPost(server.url.replace("http", "https")), rows(0, 1))
 
 
 def test_certificates_are_checked(tmp_path, monkeypatch):

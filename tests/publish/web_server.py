@@ -60,5 +60,9 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(text.encode())
 
+    def do_CONNECT(self):
+        """As a proxy that wants a password."""
+        self.send_error(407)
+
     def log_message(self, *_):
         pass

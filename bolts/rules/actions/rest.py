@@ -25,7 +25,7 @@ from topology.connect.settings import expand
 from topology.connect.tls import client_tls
 
 if TYPE_CHECKING:
-    import httpx
+    import httpcore
 
     from bolts.sinks.http_client import Answer, Poster
 
@@ -59,7 +59,7 @@ class _Requester(HttpPost):
     def dial(self, url: str, headers: Mapping[str, str], timeout: float) -> Poster:
         from bolts.sinks.http_client import Poster
 
-        return Poster(url, headers, timeout, lambda url: _transport(_origin_of(url), self._tls))
+        return Poster(url, headers, timeout, lambda url: _pool(_origin_of(url), self._tls))
 
     def request(self, poster: Poster, message: Any, body: bytes) -> Answer:
         return poster.post(message.address, body, message.method, message.headers)
@@ -156,10 +156,10 @@ def _header_text(text: str) -> str:
 
 
 @lru_cache(1024)
-def _transport(origin: str, tls: _Tls) -> httpx.HTTPTransport:
-    from bolts.sinks.http_client import open_transport
+def _pool(origin: str, tls: _Tls) -> httpcore.ConnectionPool:
+    from bolts.sinks.http_pool import open_pool
 
-    return open_transport(origin, _tls_context(tls))
+    return open_pool(origin, _tls_context(tls))
 
 
 @lru_cache(64)
