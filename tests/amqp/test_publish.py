@@ -1,6 +1,7 @@
 """What `AmqpPublish` does beyond the sinks' contract."""
 
 import json
+from collections import Counter
 
 import pytest
 
@@ -88,6 +89,20 @@ def test_a_full_queue_is_waited_for(rabbit):
         wait_until(lambda: taken.extend(ids_in(rabbit, queue)) or len(taken) >= 18)
         running.await_done(18)
     assert sorted(taken) == list(range(18)) and running.forwarded == rows(0, 18)
+
+
+def test_while_one_queue_is_full_only_one_message_repeats_in_the_others(rabbit, queue):
+    full = rabbit.create_queue(arguments={"x-max-length": 10, "x-overflow": "reject-publish"})
+    with rabbit.channel() as channel:
+        for each in (queue, full):
+            channel.queue_bind(each, "amq.direct", queue)
+    copies, taken = Counter(), set()
+    with live(AmqpPublish(rabbit.url(), exchange="amq.direct", routing_key=queue)) as running:
+        running.feed(rows(1, 18))
+        wait_until(lambda: copies.update(ids_in(rabbit, queue)) or max(copies.values(), default=0) > 2)
+        assert sum(count > 1 for count in copies.values()) == 1
+        wait_until(lambda: taken.update(ids_in(rabbit, full)) or taken == set(range(18)))
+        running.await_done(18)
 
 
 def test_a_user_who_may_not_write_stops_the_job(rabbit, queue):
