@@ -110,16 +110,16 @@ class MqttPublish(Publisher):
         window = min(getattr(connection.limits, "ReceiveMaximum", _WINDOW), _WINDOW)
         ids = cycle(range(1, packets.LAST_ID + 1))
         flying: dict[int, Message] = {}
-        deadline = time.monotonic() + _RECEIPT_SECONDS
+        confirmed_at = time.monotonic()
         while waiting or flying:
             while waiting and len(flying) < window:
                 if self._launch(connection, message := waiting.popleft(), id := next(ids)):
                     flying[id] = message
             for id, code in connection.exchange(0.5 if flying else 0).receipts:
-                deadline = time.monotonic() + _RECEIPT_SECONDS
+                confirmed_at = time.monotonic()
                 if id in flying:
                     self._settle(flying.pop(id), code)
-            if time.monotonic() > deadline:
+            if connection.seconds_stalled(confirmed_at) > _RECEIPT_SECONDS:
                 raise Unavailable(f"{self._broker} has confirmed nothing for {_RECEIPT_SECONDS:g} s.")
 
     def _launch(self, connection: "Connection", message: Message, id: int) -> bool:

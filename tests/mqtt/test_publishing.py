@@ -1,6 +1,9 @@
 """What MqttPublish does beyond the contract of all sinks."""
 
+from types import SimpleNamespace
+
 import pytest
+from paho.mqtt.client import Client
 
 from bolts import MqttPublish
 from tests.sinks.contract import live, rows, store
@@ -32,6 +35,27 @@ def test_messages_do_not_wait_for_each_other_s_confirmations(mosquitto, version)
             running.feed(rows(10, 20))
             wait_until(lambda: len(messages) == 20, "ten unconfirmed messages")
             assert running.forwarded == rows(0, 10)
+
+
+def test_a_long_message_on_a_slow_link_is_waited_for(mosquitto, monkeypatch):
+    """A stand-in for the link takes one piece at each try, and a minute by the client's clock for each."""
+    send, clock = Client._sock_send, SimpleNamespace(now=0.0, has_room=True)
+
+    def trickle(client, data):
+        if len(data) > 100:
+            clock.has_room = not clock.has_room
+            if not clock.has_room:
+                raise BlockingIOError
+        count = send(client, data)
+        clock.now += 60 * (len(client.outgoing) > len(data))
+        return count
+
+    for module in ("topology.connect.mqtt.client", "topology.connect.mqtt.connection", "bolts.sinks.mqtt"):
+        monkeypatch.setattr(f"{module}.time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(Client, "_sock_send", trickle)
+    given = [(0, "x" * 500_000)]
+    assert store(MqttPublish(mosquitto.url(), "a"), given) == ([], given)
+    assert mosquitto.log.count("New client connected") == 1
 
 
 def test_a_refused_topic_is_a_dead_letter_unless_all_go_there(tmp_path):

@@ -2,6 +2,7 @@
 
 import selectors
 import socket
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -27,6 +28,9 @@ class BufferedClient(Client):
             reconnect_on_failure=False,
         )
         self.outgoing = bytearray()
+        self.drained_at = 0.0
+        """When the socket last had room again after it was full, which shows that the broker is reading."""
+        self._is_full = False
         self._incoming = bytearray()
         self.username_pw_set(broker.user, broker.password)
         if broker.tls:
@@ -46,6 +50,9 @@ class BufferedClient(Client):
         with suppress(BlockingIOError):
             while self.outgoing and (count := super()._sock_send(bytes(self.outgoing[:_WRITE_BYTES]))):
                 del self.outgoing[:count]
+                if self._is_full:
+                    self.drained_at = time.monotonic()
+        self._is_full = bool(self.outgoing)
 
     def read(self) -> bytes:
         """What has come, which may be nothing."""

@@ -98,7 +98,7 @@ class Connection:
             arrivals = self._split(data)
         if data:
             self._heard_at = time.monotonic()
-        elif self.pongs < self.pings and time.monotonic() - self._heard_at > 1.5 * self._keepalive:
+        elif self.pongs < self.pings and self.seconds_stalled(self._heard_at) > 1.5 * self._keepalive:
             raise Unavailable(f"{self.broker} has stopped answering.")
         self.pongs += arrivals.pongs
         if arrivals.others.startswith(packets.VERSION_REFUSED):  # Under 3.1.1, paho tells no callback of it.
@@ -108,6 +108,10 @@ class Connection:
                 raise reasons.refused_log_in(self.broker, code.value, str(code))
             raise Unavailable(f"the connection to {self.broker} ended: {self._farewell}.")
         return arrivals
+
+    def seconds_stalled(self, since: float) -> float:
+        """The time that a long message takes to leave does not count, since no answer can pass it."""
+        return time.monotonic() - max(since, self._client.drained_at)
 
     def close(self) -> None:
         """Waits for the broker to hang up. A socket closed with data unread is reset, and our acks lost."""
