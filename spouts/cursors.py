@@ -1,14 +1,14 @@
 """One task's progress in all its partitions. A message's id is one integer, so ids travel as arrays."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from topology.api.components import Places
+from topology.api.components import Places, Spout
 from topology.api.errors import BadSetting
 from topology.connect.progress import Offsets, Progress
 
@@ -96,5 +96,28 @@ class Cursors(Generic[Partition]):
             numbers[start:stop] = cursor.numbers_of(numbers[start:stop])
         return Places(list(lanes), owners, numbers)
 
-    def describe(self, id: int) -> str:
-        return f"{self._all[id >> OFFSET_BITS].partition} offset {id & OFFSET_MASK}"
+    def describe(self, id: int, unit: str) -> str:
+        return f"{self._all[id >> OFFSET_BITS].partition} {unit} {id & OFFSET_MASK}"
+
+
+class PartitionSpout(Spout):
+    """Its `open` sets `_cursors`, and it emits their ids."""
+
+    tick_seconds = 0.1
+    thread_bound = False
+
+    _unit: str
+    """What the source calls a message's place in its partition."""
+    _cursors: Cursors[Any]
+
+    def ack(self, id: int) -> None:
+        self.ack_many([id])
+
+    def ack_many(self, ids: Sequence[int]) -> None:
+        self._cursors.finished(ids)
+
+    def position(self, id: int) -> str:
+        return self._cursors.describe(int(id), self._unit)
+
+    def locate_many(self, ids: Sequence[int]) -> Places:
+        return self._cursors.places(np.asarray(ids, np.int64))

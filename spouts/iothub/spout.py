@@ -1,14 +1,12 @@
 """The spout itself: its arguments, and what it does at each of the engine's calls."""
 
-from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Literal
 
-import numpy as np
-
+from spouts.cursors import PartitionSpout
 from spouts.iothub.connection_string import tidied
 from spouts.iothub.events import EPOCH, Row
-from topology.api.components import Contents, Places, Spout
+from topology.api.components import Contents
 from topology.api.context import Context
 from topology.api.errors import BadSetting, GraphError, suggest
 from topology.connect.drivers import require_driver
@@ -23,15 +21,14 @@ PATIENCE = 5.0
 """The longest, in seconds, that `open` waits for the hub."""
 
 
-class IotHubSpout(Spout):
+class IotHubSpout(PartitionSpout):
     """Reads a hub's built-in endpoint, given its Event Hub-compatible connection string.
 
     Partitions are dealt to tasks by index. `start` applies to a job's first run, and after a reset.
     """
 
     outputs = Row._fields
-    tick_seconds = 0.1
-    thread_bound = False
+    _unit = "sequence number"
 
     def __init__(
         self, connection_string: str, *, consumer_group: str = "$Default", start: Start = "beginning"
@@ -65,6 +62,7 @@ class IotHubSpout(Spout):
             self._scout = Scout(Hub(tidied(expand(self._connection_string)), expand(self._consumer_group)))
         self._scout.await_first(PATIENCE)
         self._assignment = Assignment(context, self._scout, since)
+        self._cursors = self._assignment.cursors
         self._assignment.follow()
 
     def next_tuple(self) -> None:
@@ -72,19 +70,7 @@ class IotHubSpout(Spout):
             rows, ids = read
             self.emit_columns(list(map(list, zip(*rows, strict=True))), ids, contents=Contents.SENDABLE)
             if self._context.dry_run:  # No acks will come, and unfinished numbers would pile up.
-                self._assignment.cursors.finished(ids)
-
-    def ack(self, id: int) -> None:
-        self.ack_many([id])
-
-    def ack_many(self, ids: Sequence[int]) -> None:
-        self._assignment.cursors.finished(ids)
-
-    def position(self, id: int) -> str:
-        return self._assignment.cursors.describe(int(id)).replace(" offset ", " sequence number ")
-
-    def locate_many(self, ids: Sequence[int]) -> Places:
-        return self._assignment.cursors.places(np.asarray(ids, np.int64))
+                self._cursors.finished(ids)
 
     def backlogs(self) -> dict[str, bool]:
         return self._assignment.backlogs

@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
+from spouts.cursors import PartitionSpout
 from spouts.kafka.admin import Admin
 from spouts.kafka.assignment import Assignment
 from spouts.kafka.commits import Commits
@@ -14,7 +13,7 @@ from spouts.kafka.records import EXTRA_FIELDS, FIELDS, Layout
 from spouts.kafka.scout import Scout
 from spouts.kafka.starts import FirstOffset
 from spouts.kafka.subscription import Subscription, Topics, check_topics
-from topology.api.components import Contents, Places, Spout
+from topology.api.components import Contents, Spout
 from topology.api.config import Guarantee, require_seconds
 from topology.api.context import Context
 from topology.api.errors import GraphError, Unavailable, suggest
@@ -36,15 +35,14 @@ RESERVED = {
 }
 
 
-class KafkaSpout(Spout):
+class KafkaSpout(PartitionSpout):
     """Reads a topic, a list of topics, or all whose whole name matches a compiled pattern.
 
     Partitions are dealt to tasks by index. `group` only holds commits, and is "topology.component" unless
     given. `settings` are librdkafka's. Tombstones are skipped, or with `tombstones=True` have the value None.
     """
 
-    tick_seconds = 0.1
-    thread_bound = False
+    _unit = "offset"
 
     def __init__(
         self,
@@ -52,7 +50,7 @@ class KafkaSpout(Spout):
         topic: Topics,
         group: str | None = None,
         *,
-        first_offset: FirstOffset = FirstOffset.UNCOMMITTED_EARLIEST,
+        first_offset: FirstOffset | None = None,
         commit_seconds: float = Spout.commit_seconds,
         tombstones: bool = False,
         extra_fields: Sequence[str] = (),
@@ -63,6 +61,9 @@ class KafkaSpout(Spout):
         require_seconds("KafkaSpout: commit_seconds", commit_seconds)
         if group is not None and not (isinstance(group, str) and group):
             raise GraphError(f"KafkaSpout: group must be a name, not {group!r}.")
+        if first_offset is None:
+            # A group that nobody named has only this job's commits, from before a reset or from a trial run.
+            first_offset = FirstOffset.UNCOMMITTED_EARLIEST if group else FirstOffset.EARLIEST
         if not isinstance(first_offset, FirstOffset):
             hint = suggest(f"FirstOffset.{first_offset}", map(str, FirstOffset))
             raise GraphError(f"KafkaSpout: first_offset must be a FirstOffset, not {first_offset!r}. {hint}")
@@ -93,6 +94,7 @@ class KafkaSpout(Spout):
         layout = Layout(subscription.only_topic, self._tombstones, self._extra_fields)
         self._fetcher = Fetcher(self._client, group, context.log, layout)
         self._assignment = Assignment(context, self._first_offset, self._fetcher)
+        self._cursors = self._assignment.cursors
         context.gauges.update(expired=0, tombstones=0)
         try:
             self._assignment.follow(survey)
@@ -109,19 +111,7 @@ class KafkaSpout(Spout):
             contents = Contents.SENDABLE if "headers" in self._extra_fields else Contents.SCALARS
             self.emit_columns(columns, ids, contents=contents)
             if self._context.dry_run:  # No acks will come, and unfinished offsets would pile up.
-                self._assignment.cursors.finished(ids)
-
-    def ack(self, id: int) -> None:
-        self.ack_many([id])
-
-    def ack_many(self, ids: Sequence[int]) -> None:
-        self._assignment.cursors.finished(ids)
-
-    def position(self, id: int) -> str:
-        return self._assignment.cursors.describe(int(id))
-
-    def locate_many(self, ids: Sequence[int]) -> Places:
-        return self._assignment.cursors.places(np.asarray(ids, np.int64))
+                self._cursors.finished(ids)
 
     def backlogs(self) -> dict[str, bool]:
         return self._assignment.backlogs

@@ -2,7 +2,7 @@
 
 import pytest
 
-from spouts.kafka import FirstOffset
+from spouts.kafka import FirstOffset, KafkaSpout
 from tests.support.kafka_task import SavedPositions
 from topology import Guarantee, Unavailable
 
@@ -116,3 +116,12 @@ def test_a_position_beyond_the_log_keeps_the_guarantee(
     task.run_until(lambda: "cut back below offset 50" in caplog.text)
     kafka.produce(topic, [b"x"])
     assert task.read(len(offsets)) == offsets
+
+
+def test_with_no_group_named_a_fresh_job_does_not_follow_an_earlier_one(kafka, topic, start):
+    kafka.produce(topic, [b"x"] * 3)
+    for _ in range(2):
+        task = start(KafkaSpout(kafka.servers, topic), SavedPositions())
+        assert task.read(3) == [0, 1, 2]
+        task.ack(0, 1)
+        task.spout.close()
