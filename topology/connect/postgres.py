@@ -6,8 +6,10 @@ from typing import Any
 from urllib.parse import unquote
 
 import psycopg
-from psycopg.pq import Conninfo
+from psycopg.conninfo import make_conninfo
+from psycopg.pq import Conninfo, PGconn
 
+from topology.connect.remedies import turn_tls_on
 from topology.connect.settings import expand
 from topology.connect.url import Url, is_loopback, is_secret
 
@@ -17,28 +19,52 @@ OPTIONS = [it.keyword.decode() for it in Conninfo.get_defaults() if it.keyword !
 _BAD_LOGIN = re.compile(
     "authentication failed|no password supplied|does not exist|pg_hba.conf|permission denied for database"
     "|not permitted to log in|invalid .*value|invalid port|certificate|does not support SSL"
+    "|definition of service|service file"
 )
 
 
 def driver_options(url: Url) -> dict[str, Any]:
-    """Beyond this host they insist on TLS, unless the URL or libpq's PGSSLMODE says otherwise."""
+    """Beyond this host they insist on TLS, unless the URL, PGSSLMODE or a service says otherwise."""
     given = {"host": url.host.strip("[]"), "port": url.port, "dbname": unquote(url.path)}
     given |= url.known_options(OPTIONS)
     options = {name: expand(text, secret=is_secret(name)) for name, text in given.items() if text}
-    # An option beats libpq's environment, so a default of ours could weaken what is set there.
-    if mode := os.environ.get("PGSSLMODE"):
-        options.setdefault("sslmode", mode)
-    host = options.get("hostaddr") or options.get("host") or os.environ.get("PGHOST") or "localhost"
+    return {"sslmode": _ssl_mode(options)} | options
+
+
+def _ssl_mode(options: dict[str, str]) -> str:
+    found = _completed(options)
+    # An option beats libpq's other sources, so a default of ours could weaken what is set there.
+    if (mode := found.get("sslmode", "prefer")) != "prefer" or os.environ.get("PGSSLMODE") == mode:
+        return mode
     if "sslrootcert" in options:
-        options.setdefault("sslmode", "verify-full")
-    elif not is_loopback(host) and not host.startswith("/"):
-        options.setdefault("sslmode", "require")
-    return options
+        return "verify-full"
+    # psycopg looks PGHOST up itself, even where a service has a host.
+    hosts = [*found.get("hostaddr", "").split(","), *found.get("host", "").split(",")]
+    hosts += [] if "host" in options else os.environ.get("PGHOST", "").split(",")
+    is_local = all(is_loopback(host) or host.startswith(("/", "@")) for host in hosts if host)
+    return mode if is_local else "require"
+
+
+def _completed(options: dict[str, str]) -> dict[str, str]:
+    """With what the environment and a service file add. libpq reads those only on its way to connecting."""
+    given = {name: options.get(name) for name in ("service", "host", "hostaddr")}
+    # The invalid value stops it before it looks a host up.
+    attempt = PGconn.connect_start(make_conninfo("", channel_binding="stop", **given).encode())
+    try:
+        return {it.keyword.decode(): os.fsdecode(it.val) for it in attempt.info if it.val}
+    finally:
+        attempt.finish()
 
 
 def is_refused_login(error: psycopg.Error) -> bool:
     is_told = error.sqlstate is None and _BAD_LOGIN.search(one_line(error))
     return bool(is_told) or isinstance(error, psycopg.ProgrammingError)
+
+
+def login_remedy(error: psycopg.Error) -> str:
+    if "does not support SSL" in str(error):
+        return turn_tls_on("sslmode=disable")
+    return "Check the URL's user, password, database and sslmode."
 
 
 def one_line(error: psycopg.Error) -> str:

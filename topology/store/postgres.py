@@ -9,7 +9,7 @@ from typing import Any
 import psycopg
 
 from topology.api.errors import BadSetting, Unavailable
-from topology.connect.postgres import driver_options, is_refused_login, one_line
+from topology.connect.postgres import driver_options, is_refused_login, login_remedy, one_line
 from topology.connect.url import split_url
 from topology.store.database import Transaction
 
@@ -107,8 +107,4 @@ class PostgresDatabase:
 
     def _translate(self, error: "psycopg.Error") -> Exception:
         text = f"the state store {self._url} cannot be used: {one_line(error)}"
-        if "does not support SSL" in text:
-            return BadSetting(
-                f"{text}. Turn TLS on there, or add ?sslmode=disable if that network is trusted."
-            )
-        return BadSetting(text) if is_refused_login(error) else Unavailable(text)
+        return BadSetting(f"{text}. {login_remedy(error)}") if is_refused_login(error) else Unavailable(text)

@@ -5,7 +5,7 @@ from urllib.parse import unquote
 
 from topology.api.errors import BadSetting, suggest
 from topology.connect.settings import expand
-from topology.connect.url import Url, is_secret, seconds, split_address
+from topology.connect.url import Url, is_loopback, is_secret, seconds, split_address
 
 DEFAULT_PORT = 5433
 
@@ -39,24 +39,26 @@ def check_url(url: Url) -> None:
 def driver_options(url: Url) -> dict[str, Any]:
     given = {name: expand(text, secret=is_secret(name)) for name, text in url.known_options(_OPTIONS).items()}
     host, port = split_address(expand(f"{url.host}:{url.port}" if url.port else url.host), DEFAULT_PORT)
-    backups = filter(None, given.get("backup_server_node", "").split(","))
+    backups = [split_address(it, DEFAULT_PORT) for it in given.get("backup_server_node", "").split(",") if it]
     balance = _one_of("connection_load_balance", given.get("connection_load_balance", "off"), [*_SWITCHES])
+    # A load balancer may name any node.
+    is_local = not _SWITCHES[balance] and all(is_loopback(name) for name, _ in [(host, port), *backups])
     return given | {
         "host": host,
         "port": port,
         "database": expand(unquote(url.path)),
-        "tlsmode": _tls_mode(given),
-        "backup_server_node": [split_address(node, DEFAULT_PORT) for node in backups],
+        "tlsmode": _tls_mode(given, "prefer" if is_local else "require"),
+        "backup_server_node": backups,
         "connection_load_balance": _SWITCHES[balance],
         # The driver's own default is to wait for ever.
         "connection_timeout": seconds("connection_timeout", given.get("connection_timeout", "60")),
     }
 
 
-def _tls_mode(given: dict[str, str]) -> str:
+def _tls_mode(given: dict[str, str], default: str) -> str:
     """The driver ignores certificate files unless it verifies, and does not load the system's."""
     has_files = any(name.startswith("tls_") for name in given)
-    mode = _one_of("tlsmode", given.get("tlsmode", "verify-full" if has_files else "prefer"), _TLS_MODES)
+    mode = _one_of("tlsmode", given.get("tlsmode", "verify-full" if has_files else default), _TLS_MODES)
     if mode.startswith("verify") and "tls_cafile" not in given:
         raise BadSetting(
             f"tlsmode {mode} needs the URL's tls_cafile, to check the server's certificate with."

@@ -12,7 +12,7 @@ import vertica_python
 from vertica_python import errors
 
 from topology.api.errors import BadSetting, Unavailable
-from topology.connect.remedies import CHECK_ADDRESS
+from topology.connect.remedies import CHECK_ADDRESS, turn_tls_on
 from topology.connect.sql.database import Refused
 
 # Classes of SQLSTATE. Any other is taken for an outage, which loses nothing.
@@ -69,10 +69,11 @@ class Session:
             return BadSetting(
                 f"{self._server} refused the login: {message}. Check the URL's user, password and database."
             )
-        bad_files = isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError | ssl.SSLError)
         # A server that hangs up as it restarts looks to the driver like one without TLS.
-        no_tls = isinstance(error, errors.SSLNotSupported) and not reconnecting
-        if bad_files or no_tls or "CERTIFICATE_VERIFY_FAILED" in message:
+        if isinstance(error, errors.SSLNotSupported) and not reconnecting:
+            return BadSetting(f"{self._server} does not offer TLS. {turn_tls_on('tlsmode=disable')}")
+        bad_files = isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError | ssl.SSLError)
+        if bad_files or "CERTIFICATE_VERIFY_FAILED" in message:
             return BadSetting(
                 f"TLS to {self._server} failed: {message}. Check the URL's tlsmode and tls_ files."
             )
