@@ -15,7 +15,7 @@ from bolts.tables.destination import key_clash, type_clash
 from bolts.tables.spec import ColumnSpec, Key, Source, TableSpec
 from topology.api.columns import Errors
 from topology.api.context import Context
-from topology.api.errors import BadRecord, BadSetting
+from topology.api.errors import BadRecord, BadSetting, TopologyError
 from topology.api.tuples import DEFAULT_STREAM, Batch, Rows, Stream
 from topology.connect.sql import kinds
 from topology.connect.sql.creating import define_table
@@ -56,7 +56,10 @@ class SqlTable:
 
     def write(self, columns: Mapping[str, Sequence[Any]]) -> Errors:
         values = [_as_json(each) if name in self._nested else each for name, each in columns.items()]
-        refusals = self._writer.write(Batch([Rows(self._stream, values)]))
+        try:
+            refusals = self._writer.write(Batch([Rows(self._stream, values)]))
+        except BadRecord as error:  # No row is at fault by itself, so the engine must try smaller batches.
+            raise TopologyError(str(error)) from None
         return {place: BadRecord(reason) for place, reason in refusals.items()}
 
     def close(self) -> None:

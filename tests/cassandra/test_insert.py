@@ -106,6 +106,16 @@ def test_rows_that_the_node_or_the_driver_refuses_harm_no_other(cassandra, new_t
     assert sorted(cassandra.execute(f"SELECT id FROM {table}")) == [("a",), ("b",)]
 
 
+def test_a_row_that_always_fails_on_its_replica_ends_as_a_dead_letter(cassandra, new_table):
+    """The index cannot take the cosine of a zero vector."""
+    table = new_table("id int PRIMARY KEY, v vector<float, 2>")
+    cassandra.execute(f"CREATE INDEX ON {table} (v) USING 'sai'")
+    given = [{"id": id, "v": [float(id != 1), 0.0]} for id in range(3)]
+    (letter,) = insert(cassandra, table, given)
+    assert letter.values["id"] == 1 and "failed to write" in letter.reason
+    assert {(0,), (2,)} <= set(cassandra.execute(f"SELECT id FROM {table}"))
+
+
 def test_a_missing_value_writes_no_tombstone(cassandra, new_table):
     table = new_table("id int, at int, text text, tags list<text>, PRIMARY KEY (id, at)")
     cassandra.execute(f"INSERT INTO {table} (id, at, text) VALUES (0, 0, 'kept')")

@@ -4,6 +4,7 @@ import pytest
 from cassandra.protocol import InvalidRequestException
 
 from topology import Unavailable
+from topology.api.errors import TopologyError
 from topology.connect.cassandra.diagnosis import diagnose
 from topology.connect.cassandra.fitting import Run
 from topology.connect.cassandra.writer import CassandraWriter
@@ -40,6 +41,16 @@ def test_at_most_once_only_rows_that_nothing_has_overtaken_are_sent_again():
         3: True,
         4: True,
     }
+
+
+@pytest.mark.parametrize(("takes_an_empty_write", "outages"), [(True, [True, False]), (False, [True, True])])
+def test_a_replicas_failure_is_an_outage_unless_the_row_is_to_blame(takes_an_empty_write, outages):
+    client, failure = StandIn({}), {0: TopologyError("failed to write")}
+    columns = [("id", "int", "partition_key", 0), ("v", "int", "regular", -1)]
+    client.query = lambda cql, *_: columns if ".columns" in cql else []
+    client.write = lambda cql, rows: {} if takes_an_empty_write and cql.startswith("UPDATE") else failure
+    writer = CassandraWriter(client, TableName("k", "t"), [["id"]], may_repeat=True)
+    assert [isinstance(writer.write([Run(1, {"id": [7]})])[0], Unavailable) for _ in outages] == outages
 
 
 def test_a_full_disk_is_an_outage_though_a_node_calls_the_request_invalid():

@@ -1,18 +1,21 @@
 """SqlInsert against what is particular to SQLite: affinity, conflict clauses, locks and a full disk."""
 
+import os
 import sqlite3
 import subprocess
 import sys
+import tempfile
 from contextlib import closing
 from datetime import datetime
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bolts.sinks.sql import SqlInsert
-from tests.sinks.databases import job, numbered, reasons
+from tests.sinks.databases import SqliteFile, job, numbered, reasons, store
 from topology import Guarantee, Spout, TopologyBuilder
 from topology.connect.sql.fitting import fit_column
 from topology.connect.sql.sqlite_kinds import kind_of
@@ -149,6 +152,41 @@ def test_a_column_that_is_changed_meanwhile_is_read_again(sqlite):
         sqlite.create("id TEXT")
         sim.advance(20)
     assert sqlite.rows() == [("word",)]
+
+
+@pytest.mark.parametrize("deferral", ["", "DEFERRABLE INITIALLY DEFERRED"])
+def test_a_foreign_key_is_enforced(sqlite, deferral):
+    sqlite.run("CREATE TABLE parent (id INTEGER PRIMARY KEY)")
+    sqlite.run("INSERT INTO parent VALUES (1)")
+    sqlite.create(f"id INT REFERENCES parent {deferral}")
+    assert "FOREIGN KEY" in store(sqlite, [{"id": 1}, {"id": 2}, {"id": None}])[1]
+    assert sqlite.rows() == [(1,), (None,)]
+
+
+AS_ANOTHER_USER = """
+import os, sys
+from bolts.sinks.sql import SqlInsert
+from topology.testing import run_bolt
+run_bolt(SqlInsert(sys.argv[1], "t", create=True), [{"id": 0}])  # It imports all that it will need.
+if not os.getuid():
+    os.setuid(65534)
+run_bolt(SqlInsert(sys.argv[2], "t"), [{"id": 1}])
+"""
+
+
+@pytest.mark.parametrize(
+    ("file_mode", "folder_mode", "message"),
+    [(0o000, 0o777, "read and write {}/a.db."), (0o666, 0o555, "read and write {}."), (0o666, 0, "denied")],
+)
+def test_a_missing_permission_stops_the_job(sqlite, file_mode, folder_mode, message):
+    with tempfile.TemporaryDirectory() as name:  # Another user cannot enter tmp_path.
+        file = SqliteFile((folder := Path(name).resolve()) / "a.db")
+        file.create("id INT")
+        os.chmod(file.path, file_mode)
+        os.chmod(folder, folder_mode)
+        command = [sys.executable, "-c", AS_ANOTHER_USER, sqlite.url, file.url]
+        said = subprocess.run(command, stderr=subprocess.PIPE, text=True).stderr
+    assert "BadSetting" in said and message.format(folder) in said
 
 
 def test_several_processes_write_to_one_file(sqlite):

@@ -7,8 +7,9 @@ from cassandra.cluster import NoHostAvailable
 from cassandra.connection import ConnectionException
 from cassandra.protocol import ErrorMessage, RequestValidationException, ServerError
 
-from topology.api.errors import BadRecord, BadSetting, Unavailable
+from topology.api.errors import BadRecord, BadSetting, TopologyError, Unavailable
 from topology.connect.cassandra.url import Settings
+from topology.connect.remedies import turn_tls_on
 
 _REFUSALS = (cassandra.RequestValidationException, RequestValidationException)
 _OUTAGES = (cassandra.DriverException, cassandra.RequestExecutionException, ConnectionException, ErrorMessage)
@@ -21,7 +22,7 @@ _FULL_DISK = "disk usage exceeds failure threshold"
 
 
 def diagnose(error: Exception, settings: Settings) -> Exception:
-    """An error that is of no known kind comes back as it is, and so uses up an attempt."""
+    """A plain `TopologyError` may be a row's fault or a node's. One of no known kind comes back as it is."""
     if isinstance(error, NoHostAvailable):
         causes = list(error.errors.values())
         wrong = next(filter(None, (_wrong_setting(cause, settings) for cause in causes)), None)
@@ -35,13 +36,15 @@ def diagnose(error: Exception, settings: Settings) -> Exception:
         )
     if isinstance(error, cassandra.UnresolvableContactPoints):
         return Unavailable(f"{settings} cannot be reached: the name is not known.", nothing_written=True)
+    if isinstance(error, cassandra.WriteFailure | ServerError):
+        return TopologyError(f"{settings} failed to write, and only its log says why: {_words(error)}")
     if wrong := _wrong_setting(error, settings):
         return wrong
     if isinstance(error, _REFUSALS) and _FULL_DISK in str(error):
         return Unavailable(f"{settings} takes no writes: {_words(error)}", nothing_written=True)
     if isinstance(error, _REFUSALS):
         return BadRecord(f"Cassandra refused it: {_words(error)}")
-    if isinstance(error, (*_OUTAGES, OSError)) and not isinstance(error, ServerError):
+    if isinstance(error, (*_OUTAGES, OSError)):
         return Unavailable(f"{settings} did not confirm: {_words(error)}")
     return error
 
@@ -57,7 +60,7 @@ def _wrong_setting(error: Exception, settings: Settings) -> BadSetting | None:
     if isinstance(error, OSError) and "CERTIFICATE_VERIFY_FAILED" in str(error):
         return BadSetting(f"the certificate of {settings} is not trusted. Check the URL's cafile: {error}")
     if isinstance(error, OSError) and "WRONG_VERSION_NUMBER" in str(error):
-        return BadSetting(f"{settings} does not speak TLS. If the network can be trusted, add ?tls=off.")
+        return BadSetting(f"{settings} does not speak TLS. {turn_tls_on('tls=off')}")
     return None
 
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from topology.api.columns import Errors
-from topology.api.errors import BadRecord, BadSetting, Unavailable, suggest
+from topology.api.errors import BadRecord, BadSetting, TopologyError, Unavailable, suggest
 from topology.connect.cassandra.catalog import Table, find_table
 from topology.connect.cassandra.fitting import Run, fit_runs
 from topology.connect.sql.tables import TableName, quote
@@ -32,6 +32,7 @@ class CassandraWriter:
         self._shapes = shapes
         self._may_repeat = may_repeat
         self._trusted_until = 0.0
+        self._has_suspects = False
         self._adopt(find_table(client, table))
 
     def keys(self, runs: Sequence[Run]) -> Iterator[object]:
@@ -57,7 +58,33 @@ class CassandraWriter:
         failures = self._client.write(self._statement, rows)
         if wrong := next((error for error in failures.values() if isinstance(error, BadSetting)), None):
             raise wrong
-        return errors | self._in_order(self._reviewed(failures), list(rows))
+        return errors | self._in_order(self._reviewed(self._blamed(failures, rows)), list(rows))
+
+    def _blamed(self, failures: Errors, rows: Mapping[int, Sequence[Any]]) -> Errors:
+        """A replica fails on a row that breaks an index just as it does on a broken disk.
+
+        A row uses an attempt only if its replicas take an empty write, and that in two calls running.
+        """
+        doubtful = {place: rows[place] for place, error in failures.items() if type(error) is TopologyError}
+        suspects = doubtful.keys() - self._unwritable(doubtful) if doubtful else set()
+        blamed = suspects if self._has_suspects else set()
+        self._has_suspects = bool(suspects)
+        return failures | {place: Unavailable(str(failures[place])) for place in doubtful.keys() - blamed}
+
+    def _unwritable(self, rows: Mapping[int, Sequence[Any]]) -> Collection[int]:
+        """An UPDATE that sets nothing goes to the row's replicas, and leaves no trace there."""
+        table, columns = self._table, list(self._table.columns)
+        if not (cells := [name for name in columns if name not in table.key]):
+            return rows
+        sets, wheres = ([f"{quote(name)} = ?" for name in names] for names in (cells, table.key))
+        update = f"UPDATE {table.name.quoted} SET {', '.join(sets)} WHERE {' AND '.join(wheres)}"
+        try:
+            statement = self._client.prepare(update, table.name.schema)
+            unset, key = [self._client.unset] * len(cells), list(map(columns.index, table.key))
+            empty = {place: [*unset, *(row[at] for at in key)] for place, row in rows.items()}
+            return self._client.write(statement, empty)
+        except (BadRecord, Unavailable):
+            return rows
 
     def _reviewed(self, failures: Errors) -> Errors:
         """A node refuses a bad row just as it refuses every row of a table that was dropped or altered."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from topology.api.context import Context
-from topology.api.errors import BadRecord, BadSetting
+from topology.api.errors import BadRecord, BadSetting, Unavailable
 from topology.connect.sql import kinds, statements
 from topology.connect.sql.once.seat import Seat
 from topology.connect.sql.tables import Load, Refusals, TableColumn, TableName, quote
@@ -25,6 +25,15 @@ class Refused(BadRecord):
         """`suspect` is the place of the row that the database blames. It only shortens the search."""
         super().__init__(reason)
         self.suspect = suspect
+
+
+class TooMuch(Unavailable):
+    """A statement ran out of time or memory. If it had rows, fewer may pass where waiting would not help."""
+
+    def __init__(self, reason: str, *, alone: Exception) -> None:
+        """`alone` is what to raise if there was just one row."""
+        super().__init__(reason, nothing_written=True)
+        self.alone = alone
 
 
 class Database(ABC):

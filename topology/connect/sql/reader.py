@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from topology.api.tuples import Column
-from topology.connect.sql.database import Database, Refused
+from topology.connect.sql.database import Database, Refused, TooMuch
 from topology.connect.sql.fitting import fit_column
 from topology.connect.sql.matching import find_column, find_table, require_comparable
 from topology.connect.sql.tables import Load, Refusals
@@ -57,7 +57,7 @@ class TableReader:
         return {keys[at]: row for at, row in rows.items()}, {keys[at]: why for at, why in faults.items()}
 
     def _select(self, keys: Load, rows: dict[int, Row], faults: Refusals) -> None:
-        """Halves the keys if they are refused or reach the limit, which keeps a huge answer out of memory."""
+        """Halves the keys if they fail or reach the limit, which keeps a huge answer out of memory."""
         limit = 4 * len(keys)
         try:
             found = self._database.select(keys, self._columns, limit)
@@ -66,6 +66,10 @@ class TableReader:
                 if self._is_readable(keys):
                     faults[keys.places[0]] = str(refusal)
                 return
+            found = None
+        except TooMuch as error:
+            if len(keys) == 1:
+                raise error.alone from None
             found = None
         if found is None or (len(found) == limit and len(keys) > 1):
             for half in keys.split():

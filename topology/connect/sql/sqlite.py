@@ -30,7 +30,9 @@ _ERRORS_OF_A_ROW = (
     "Could not decode to UTF-8",
 )
 _CLEAN_OUTAGES = {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_FULL}
-_OUTAGES = {sqlite3.SQLITE_IOERR, sqlite3.SQLITE_NOMEM, sqlite3.SQLITE_PROTOCOL, sqlite3.SQLITE_CANTOPEN}
+_OUTAGES = {sqlite3.SQLITE_IOERR, sqlite3.SQLITE_PROTOCOL, sqlite3.SQLITE_CANTOPEN}
+# Any of these may be for want of a permission, and none says so.
+_OF_FILES = {sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY}
 
 
 class Sqlite(Database):
@@ -62,16 +64,21 @@ class Sqlite(Database):
         return version_kind_of(column.type)
 
     def connect(self) -> None:
-        self._path = files.locate(self._url, "SQLite", self._context.launch_directory, creates=self.creates)
+        directory = self._context.launch_directory
+        self._file = files.DatabaseFile(self._url, "SQLite", directory, creates=self.creates)
         timeout = seconds("timeout", expand(self._url.options.get("timeout", "5")))
         with self._translating():
             self._connection = sqlite3.connect(
-                f"{self._path.as_uri()}?mode={'rwc' if self.creates else 'rw'}",
+                f"{self._file.path.as_uri()}?mode={'rwc' if self.creates else 'rw'}",
                 uri=True,
                 timeout=timeout,
                 isolation_level=None,
                 check_same_thread=False,
             )
+        self._file.require_in_place()
+        # Both belong to the connection. At less than EXTRA, a power cut may undo a commit that was acked.
+        self.query("PRAGMA synchronous = EXTRA")
+        self.query("PRAGMA foreign_keys = ON")
 
     def close(self) -> None:
         if self._connection:
@@ -107,6 +114,8 @@ class Sqlite(Database):
         ]
 
     def select(self, keys: Load, columns: Sequence[TableColumn], limit: int) -> list[Any]:
+        if not self._file.is_in_place():
+            raise Unavailable(f"the {self._file} was replaced, and is opened again.", nothing_written=True)
         source, values = _values([keys.places, *keys.values])
         wanted = [statements.stored(column.name) for column in columns]
         join = statements.select(keys, "topology_keys", wanted, limit)
@@ -140,6 +149,7 @@ class Sqlite(Database):
     def commit(self) -> None:
         with self._translating(committing=True):
             self._open.commit()
+        self._file.require_in_place()
 
     def rollback(self) -> None:
         with self._translating():
@@ -177,10 +187,12 @@ class Sqlite(Database):
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             if code in _REFUSALS or str(error).startswith(_ERRORS_OF_A_ROW):
                 raise Refused(f"SQLite refused the row: {error}.") from None
+            if code in _OF_FILES:
+                self._file.require_access("-journal", "-wal", "-shm")
             if code in _CLEAN_OUTAGES | _OUTAGES:
                 clean = code in _CLEAN_OUTAGES or not committing
-                raise Unavailable(f"SQLite file {self._path}: {error}.", nothing_written=clean) from None
-            raise BadSetting(f"the SQLite file {self._path} cannot be used: {error}.") from None
+                raise Unavailable(f"{self._file}: {error}.", nothing_written=clean) from None
+            raise BadSetting(f"the {self._file} cannot be used: {error}.") from None
 
 
 def _values(columns: Sequence[Column]) -> tuple[str, list[Any]]:

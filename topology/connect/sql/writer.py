@@ -6,7 +6,7 @@ from typing import Protocol
 
 from topology.api.tuples import Batch, Stream
 from topology.connect.sql.creating import Undecided, create_table, new_name, samples_of
-from topology.connect.sql.database import Database, Refused
+from topology.connect.sql.database import Database, Refused, TooMuch
 from topology.connect.sql.fitting import fit_every_row, fit_loads
 from topology.connect.sql.inserting import insert_accepted
 from topology.connect.sql.kinds import Misfit
@@ -60,7 +60,10 @@ class TableWriter:
         self._database.close()
 
     def write(self, batch: Batch, skipped: Collection[int] = ()) -> Refusals:
-        """When this returns, each row is committed, superseded by a committed one, skipped or refused."""
+        """When this returns, each row is committed, superseded by a committed one, skipped or refused.
+
+        After `Refused`, nothing is written and each half of the batch should be tried.
+        """
         with self._connected():
             repeats = {*skipped, *(self._guard.repeats_in(batch) if self._guard else ())}
             if len(repeats) == len(batch):
@@ -69,10 +72,13 @@ class TableWriter:
                 shaper = self._shaper or self._create_table(batch)
             except Undecided as reason:
                 return {place: str(reason) for place in range(len(batch)) if place not in repeats}
-            refusals = self._insert(shaper, batch, repeats)
-            if self._guard:
-                self._guard.record(batch, {*repeats, *refusals})
-            self._database.commit()
+            try:
+                refusals = self._insert(shaper, batch, repeats)
+                if self._guard:
+                    self._guard.record(batch, {*repeats, *refusals})
+                self._database.commit()
+            except TooMuch as error:
+                raise error.alone if len(batch) == 1 else Refused(str(error)) from None
             return refusals
 
     def _insert(self, shaper: Shaper, batch: Batch, repeats: Collection[int]) -> Refusals:

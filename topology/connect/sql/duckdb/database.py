@@ -59,9 +59,9 @@ class DuckDb(Database):
                 f"a DuckDB file can be open in one process only, but {context.task_count} tasks would be "
                 f"spread over {context.config.workers} workers. Use parallelism=1, or Config(workers=1)."
             )
-        self._session = Session(
-            files.locate(self._url, "DuckDB", context.launch_directory, creates=self.creates)
-        )
+        self._file = files.DatabaseFile(self._url, "DuckDB", context.launch_directory, creates=self.creates)
+        self._session = Session(self._file.path)
+        self._file.require_in_place()
         # The file's name is its catalog's, which makes schema.table ambiguous if a schema has it too.
         [[self.catalog, file]] = self._open.run(
             f"SELECT database_name, path FROM duckdb_databases() WHERE {_HERE}"
@@ -151,12 +151,14 @@ class DuckDb(Database):
                 return {}
 
     def select(self, keys: Load, columns: Sequence[TableColumn], limit: int) -> list[Any]:
+        self._file.require_in_place()
         wanted = [statements.stored(column.name) for column in columns]
         with self._open.holding(types.arrow_table(keys, with_places=True)):
             return self._open.run(statements.select(keys, _stage(keys), wanted, limit))
 
     def commit(self) -> None:
         self._open.end("COMMIT")
+        self._file.require_in_place()
 
     def rollback(self) -> None:
         self._open.end("ROLLBACK")

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import duckdb
 import pyarrow as pa
 
 from topology.api.errors import BadSetting, Unavailable
-from topology.connect.sql.database import Refused
+from topology.connect.sql.database import Refused, TooMuch
 
 ROWS = "topology_rows"
 """What SQL calls the Arrow table that `holding` lends it."""
@@ -19,25 +20,37 @@ ROWS = "topology_rows"
 CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 
 _BAD_DATA = (duckdb.IntegrityError, duckdb.DataError, duckdb.InvalidInputException)
-_BAD_STATEMENT = (duckdb.ProgrammingError, duckdb.NotSupportedError, duckdb.PermissionException)
+_OUTAGES = (duckdb.OperationalError, duckdb.FatalException, duckdb.InterruptException)
 
-# Two transactions that touch one key do not wait for each other: one fails, as if its row were a duplicate.
-_turns: dict[Path, threading.Lock] = {}
+
+@dataclass
+class _Users:
+    """A file's sessions in this process."""
+
+    connections: set[duckdb.DuckDBPyConnection] = field(default_factory=set)
+    turn: threading.Lock = field(default_factory=threading.Lock)
+    """Transactions that touch one key do not wait for each other: one fails, as if its row were a repeat."""
+
+
+_users: dict[Path, _Users] = {}
 
 
 class Session:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._turn = _turns.setdefault(path, threading.Lock())
+        self._users = _users.setdefault(path, _Users())
+        self._turn = self._users.turn
+        self._is_fatal = False
         self._in_transaction = False
         try:
             with self._turn:
                 self._connection = duckdb.connect(path, config=CONFIG)
+                self._users.connections.add(self._connection)
         except duckdb.Error as error:
             raise self._opening_failure(error) from None
 
     def run(self, sql: str, *parameters: Any) -> list[Any]:
-        with self._translating(committing=sql == "COMMIT"):
+        with self._translating():
             return self._connection.execute(sql, parameters).fetchall()
 
     @contextmanager
@@ -59,7 +72,8 @@ class Session:
     def end(self, statement: str) -> None:
         if self._in_transaction:
             try:
-                self.run(statement)
+                with self._translating(committing=statement == "COMMIT"):
+                    self._connection.execute(statement)
             finally:
                 self._in_transaction = False
                 self._turn.release()
@@ -67,8 +81,13 @@ class Session:
     def close(self) -> None:
         with suppress(Unavailable, BadSetting):
             self.end("ROLLBACK")
-        with self._turn, suppress(duckdb.Error):
-            self._connection.close()
+        with self._turn:
+            # After a fatal error the file opens afresh only once nobody has it, and others may be idle.
+            closing = {*self._users.connections} if self._is_fatal else {self._connection}
+            self._users.connections -= closing
+            for connection in closing:
+                with suppress(duckdb.Error):
+                    connection.close()
 
     @contextmanager
     def _translating(self, *, committing: bool = False) -> Iterator[None]:
@@ -76,11 +95,18 @@ class Session:
             yield
         except _BAD_DATA as error:
             raise Refused(f"DuckDB refused the row: {_message(error)}") from None
-        except _BAD_STATEMENT as error:
-            raise BadSetting(f"the DuckDB file {self._path} cannot be used: {_message(error)}") from None
-        except duckdb.Error as error:
+        except _OUTAGES as error:
+            self._is_fatal |= isinstance(error, duckdb.FatalException)
+            # Only the checkpoint after it failed, which the next statement will report.
+            if committing and str(error).startswith("FATAL Error: Transaction COMMIT succeeded"):
+                return
             message = f"DuckDB file {self._path}: {_message(error)}"
+            if _is_out_of_memory(error):
+                alone = BadSetting(f"{message}. That was for one row, so it needs more memory or disk.")
+                raise TooMuch(message, alone=alone) from None
             raise Unavailable(message, nothing_written=not committing) from None
+        except duckdb.Error as error:
+            raise BadSetting(f"the DuckDB file {self._path} cannot be used: {_message(error)}") from None
 
     def _opening_failure(self, error: duckdb.Error) -> Exception:
         message = _message(error)
@@ -95,6 +121,11 @@ class Session:
                 f"this process has it open with other settings. Use duckdb.connect(path, config={CONFIG})."
             )
         return BadSetting(f"the DuckDB file {self._path} cannot be used: {message}")
+
+
+def _is_out_of_memory(error: duckdb.Error) -> bool:
+    is_in_a_commit = isinstance(error, duckdb.TransactionException) and "memory_limit" in str(error)
+    return is_in_a_commit or isinstance(error, duckdb.OutOfMemoryException)
 
 
 def _message(error: duckdb.Error) -> str:

@@ -8,9 +8,9 @@ from typing import Any
 import psycopg
 from psycopg.pq import TransactionStatus
 
-from topology.api.errors import BadSetting, Unavailable
-from topology.connect.postgres import driver_options, is_refused_login, one_line
-from topology.connect.sql.database import Refused
+from topology.api.errors import BadSetting, TopologyError, Unavailable
+from topology.connect.postgres import driver_options, is_refused_login, login_remedy, one_line
+from topology.connect.sql.database import Refused, TooMuch
 from topology.connect.sql.postgres import copy
 from topology.connect.sql.tables import Load
 from topology.connect.url import Url
@@ -24,13 +24,21 @@ _DEFAULTS: dict[str, Any] = {
     "tcp_user_timeout": "60000",  # Keepalives are not sent while data is unconfirmed, as in mid-COPY.
     "fallback_application_name": "topology",
 }
-# A long wait for a lock shows as an outage, a paused worker gives up its locks, and a commit is durable.
+# A paused worker gives up its locks, and a commit is durable.
 _REPLACE_LAX_SETTINGS = """
 SELECT set_config(name, ours, false) FROM (VALUES
-    ('lock_timeout', '0', '30s'),
     ('idle_in_transaction_session_timeout', '0', '60s'),
     ('synchronous_commit', 'off', 'on')
 ) AS settings (name, lax, ours) WHERE current_setting(name) = lax
+"""
+# A long wait for a lock shows as an outage. It ends before the statement's time does, to be told from that.
+_LIMIT_LOCK_WAITS = """
+SELECT set_config('lock_timeout', min(
+    CASE name WHEN 'lock_timeout' THEN coalesce(milliseconds, 30000) ELSE milliseconds / 2 + 1 END
+)::text, false) FROM (
+    SELECT name, nullif(setting, '0')::int AS milliseconds FROM pg_settings
+    WHERE name IN ('lock_timeout', 'statement_timeout', 'transaction_timeout')
+) AS limits
 """
 
 # SQLSTATEs, or their classes. Any other, such as a deadlock, is taken for an outage, which loses nothing.
@@ -40,6 +48,7 @@ _BAD_DATA = ("21", "22", "23", "44", "54", "P0")
 _VALUE_PARSERS = ("hstore_io", "jsonpath_", "ltree_io", "tsquery", "tsvector_parser")
 # A trigger may RAISE any code. Only under these does it mean that the row may be taken later.
 _TRY_LATER = ("08", "25", "40", "53", "55", "57", "58")
+_OUT_OF_TIME = ("25P04", "57014")
 _KEY_VIOLATIONS = ("23503", "23505")
 # The server stores one piece while the next is being fitted and written.
 _ROWS_PER_PIECE = 1000
@@ -66,6 +75,7 @@ class Session:
 
     def configure(self) -> None:
         self.run(_REPLACE_LAX_SETTINGS)
+        self.run(_LIMIT_LOCK_WAITS)
         self.run("SET DateStyle = ISO")  # The driver reads a time with a zone in no other style.
 
     def run(self, sql: str, *parameters: Any) -> list[Any]:
@@ -113,16 +123,18 @@ class Session:
                 raise BadSetting(
                     f"{self._server} says: {message}. Check the table and the user's grants."
                 ) from None
+            if state in _OUT_OF_TIME and not committing:
+                # A lone row uses an attempt, since the server may only have been slow.
+                reason = f"{self._server}: {message}"
+                advice = "Raise the timeout, or look for a slow trigger or a missing index."
+                raise TooMuch(reason, alone=TopologyError(f"{reason}, for one row. {advice}")) from None
             clean = not committing or state.startswith("40")
             raise Unavailable(f"{self._server}: {message}", nothing_written=clean) from None
 
     def _login_failure(self, error: psycopg.Error) -> Exception:
         message = one_line(error)
         if is_refused_login(error):
-            return BadSetting(
-                f"{self._server} refused the login: {message}. "
-                "Check the URL's user, password, database and sslmode."
-            )
+            return BadSetting(f"{self._server} refused the login: {message}. {login_remedy(error)}")
         return Unavailable(f"{self._server}: {message}", nothing_written=True)
 
 
