@@ -19,6 +19,8 @@ class Destination(Protocol):
 
     batch_size: int
     batch_seconds: float
+    writes_nulls: bool
+    """Whether a null replaces an older value."""
 
     def check_login(self) -> None: ...
 

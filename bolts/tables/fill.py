@@ -1,20 +1,25 @@
 """The bolt that stores messages in the tables that they were routed to."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+from itertools import repeat
 from typing import Any
 
 from bolts.sinks.cassandra import print_rows
+from bolts.sinks.newest import Newest
 from bolts.tables import messages, route
 from bolts.tables.destinations import DestinationUrl
+from bolts.tables.lots import Lot, rows_at
 from bolts.tables.open_tables import OpenTables
 from bolts.tables.rows import make_rows
 from bolts.tables.spec import Source, TableSpec, read_specs
 from topology.api.columns import Errors
 from topology.api.components import BatchBolt, Outputs
+from topology.api.config import Guarantee
 from topology.api.context import Context
 from topology.api.errors import BadRecord, BadSetting, GraphError, Unavailable
-from topology.api.tuples import Batch, Column, Stream
+from topology.api.tuples import Batch, Stream
 from topology.connect.cassandra.fitting import Run
 
 _SPEC_SECONDS = 10.0
@@ -28,7 +33,8 @@ class FillTables(BatchBolt):
     """
 
     forwards = True
-    repeats_writes = True  # A replay adds no row, but may put an older one back.
+    repeats_writes = True  # A replay adds no row, but writes it again.
+    skips_older = True
 
     def __init__(self, url: str, specs: Sequence[Mapping[str, Any]]) -> None:
         if not isinstance(url, str):
@@ -59,6 +65,8 @@ class FillTables(BatchBolt):
             return
         destination = self._url.destination(context)
         self.batch_size, self.batch_seconds = destination.batch_size, destination.batch_seconds
+        self._writes_nulls = destination.writes_nulls
+        self._newest = None if context.config.guarantee is Guarantee.AT_MOST_ONCE else Newest(context)
         tables = OpenTables(destination)
         try:
             destination.check_login()
@@ -85,21 +93,17 @@ class FillTables(BatchBolt):
                     self._context.log.error("%s", fault)
 
     def execute_batch(self, batch: Batch) -> None:
-        fields = {field: batch.column(field) for field in messages.FIELDS}
-        places_by_table = defaultdict(list)
-        for place, table in enumerate(batch.column("table")):
-            places_by_table[table].append(place)
-        outage: Unavailable | None = None
-        for table, places in places_by_table.items():
-            try:
-                if outage:  # Each further table would wait out a timeout of its own.
-                    raise Unavailable(str(outage), nothing_written=True)
-                errors = self._store(self._spec_of(table), _at(places, fields))
-            except (BadRecord, Unavailable) as error:
-                errors = dict.fromkeys(range(len(places)), error)
-            for at, failure in errors.items():
-                self.fail(batch[places[at]], failure)
-                outage = failure if isinstance(failure, Unavailable) else outage
+        lots, errors = self._lots(batch)
+        if not self._tables:
+            for lot in lots:
+                print_rows(lot.spec.name, [Run(len(lot.places), lot.columns)])
+        elif self._newest:
+            store = partial(self._store, self._tables, lots)
+            errors |= self._newest.write(batch, self._targets(lots, len(batch)), store)
+        else:
+            errors |= self._store(self._tables, lots, ())
+        for place, error in sorted(errors.items()):
+            self.fail(batch[place], error)
 
     def cleanup(self) -> None:
         if self._tables:
@@ -113,32 +117,59 @@ class FillTables(BatchBolt):
             raise Unavailable(f"the spec of {table} has yet to come.", nothing_written=True)
         raise BadRecord(f"There is no spec for {table}. RouteToTables and FillTables need the same ones.")
 
-    def _store(self, spec: TableSpec, fields: Mapping[str, Column]) -> Errors:
-        columns, errors = make_rows(spec, fields)
-        good = [at for at in range(len(fields["value"])) if at not in errors]
-        if not good:
-            return errors
-        rows = _at(good, columns)
-        if not self._tables:
-            print_rows(spec.name, [Run(len(good), rows)])
-            return errors
-        failures = self._tables.write(spec, rows)
-        self._count_same_keys(spec, _at([at for at in range(len(good)) if at not in failures], rows))
-        return errors | {good[at]: failure for at, failure in failures.items()}
+    def _lots(self, batch: Batch) -> tuple[list[Lot], Errors]:
+        """Each table's rows, and why some messages make none."""
+        fields = {field: batch.column(field) for field in messages.FIELDS}
+        places_by_table = defaultdict(list)
+        for place, table in enumerate(batch.column("table")):
+            places_by_table[table].append(place)
+        lots = []
+        errors: Errors = {}
+        for table, places in places_by_table.items():
+            try:
+                spec = self._spec_of(table)
+            except (BadRecord, Unavailable) as error:
+                errors |= dict.fromkeys(places, error)
+                continue
+            columns, faults = make_rows(spec, rows_at(places, fields))
+            errors |= {places[at]: fault for at, fault in faults.items()}
+            if len(faults) < len(places):
+                lots.append(Lot(spec, places, columns).without(errors))
+        return lots, errors
 
-    def _count_same_keys(self, spec: TableSpec, rows: Mapping[str, Column]) -> None:
+    def _targets(self, lots: Sequence[Lot], count: int) -> list[object]:
+        """What each message writes over. A late row is left out only if a newer one wrote over the same."""
+        targets: list[object] = [None] * count
+        for lot in lots:
+            nulls = repeat(()) if self._writes_nulls else lot.nulls()
+            for place, key, left_alone in zip(lot.places, lot.keys(), nulls, strict=False):
+                targets[place] = lot.spec.name, key, left_alone
+        return targets
+
+    def _store(self, tables: OpenTables, lots: Sequence[Lot], skipped: Collection[int]) -> Errors:
+        errors: Errors = {}
+        outage: Unavailable | None = None
+        for lot in (lot.without(skipped) for lot in lots):
+            try:
+                if outage:  # Each further table would wait out a timeout of its own.
+                    raise Unavailable(str(outage), nothing_written=True)
+                failures = tables.write(lot.spec, lot.columns) if lot.places else {}
+            except (BadRecord, Unavailable) as error:
+                failures = dict.fromkeys(range(len(lot.places)), error)
+            errors |= {lot.places[at]: failure for at, failure in failures.items()}
+            outage = next((it for it in failures.values() if isinstance(it, Unavailable)), outage)
+            self._count_same_keys(lot.without(errors))
+        return errors
+
+    def _count_same_keys(self, lot: Lot) -> None:
         """A burst of messages shares a millisecond, which is easy to overlook in a key of time and device."""
+        spec = lot.spec
         if not any(it.source is Source.RECEIVED and it.name in spec.key for it in spec.columns):
             return
-        keys = list(map(repr, zip(*(rows[name] for name in spec.key), strict=True)))
-        if repeats := len(keys) - len(set(keys)):
+        if repeats := len(lot.places) - len(set(map(repr, lot.keys()))):
             if not self._context.gauges["same_key"]:
                 advice = "To keep them all, add a MessageId column to the key."
                 self._context.log.warning(
                     "Messages for %s have one key, and replace each other. %s", spec.name, advice
                 )
             self._context.gauges["same_key"] += repeats
-
-
-def _at(places: Sequence[int], columns: Mapping[str, Column]) -> dict[str, list[Any]]:
-    return {name: list(map(column.__getitem__, places)) for name, column in columns.items()}

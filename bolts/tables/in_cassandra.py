@@ -34,6 +34,7 @@ class CassandraTable:
 class InCassandra:
     batch_size = CassandraInsert.batch_size
     batch_seconds = CassandraInsert.batch_seconds
+    writes_nulls = False
 
     def __init__(self, url: CassandraUrl, context: Context) -> None:
         self._client = url.client(context.launch_directory)

@@ -69,6 +69,8 @@ class SqlTable:
 class InSql:
     """Each table has a connection, so that it commits or fails by itself."""
 
+    writes_nulls = True
+
     def __init__(self, url: DatabaseUrl, context: Context) -> None:
         self._new_database: Callable[[], Database] = partial(url.database, context, creates=True)
         dialect = type(self._new_database())

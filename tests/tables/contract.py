@@ -9,8 +9,19 @@ import pytest
 
 from bolts.tables.destinations import create_tables
 from bolts.tables.spec import SpecError, read_spec
-from tests.tables.specs import NOON, Running, by_id, column, fill, full_log, living_room, message
+from tests.tables.specs import (
+    NOON,
+    Running,
+    by_id,
+    column,
+    fill,
+    filling_with_the_first_late,
+    full_log,
+    living_room,
+    message,
+)
 from topology import TopologyFailed
+from topology.testing import Simulation
 
 LEVEL = column("level", "double", path="level")
 ROOM = column("room", path="room")
@@ -44,6 +55,18 @@ class TablesContract:
             (NOON, "livingRoom", 21.5),
             (NOON + timedelta(seconds=3), "livingRoom", None),
         ]
+
+    @pytest.mark.parametrize("later", [{"level": 2, "room": "hall"}, {"level": 2}])
+    def test_a_replayed_message_does_not_put_an_older_row_back(self, place, later):
+        device = column("device", "text", "DeviceId", key="Partition")
+        spec = by_id("latest", keyspace=place.keyspace) | {"columns": [device, LEVEL, ROOM]}
+        given = [message(0, {"level": 1, "room": "attic"}), message(1, later), message(2, b"?")]
+        with Simulation(filling_with_the_first_late(place.url, [spec], given)) as job:
+            assert len(job.run().dead_letters) == 1
+        # Cassandra writes no nulls, so there the late row still has a cell to fill.
+        is_needed = "room" not in later and place.url.startswith("cassandra")
+        expected = (1.0, "attic") if is_needed else (2.0, later.get("room"))
+        assert place.select("latest", "level, room") == [expected]
 
     def test_a_bad_message_fails_for_one_table_and_is_replayed_to_that_one(self, place, spec):
         rooms = spec("rooms", ROOM)

@@ -4,7 +4,7 @@ import json
 from datetime import UTC, datetime, timedelta
 from queue import SimpleQueue
 
-from bolts import FillTables, RouteToTables
+from bolts import FillTables, Filter, RouteToTables
 from bolts.tables.messages import FIELDS
 from spouts import IterableSpout
 from topology import Config, Spout, TopologyBuilder
@@ -65,6 +65,23 @@ def filling(spout, url, specs, parallelism=1):
     builder.set_bolt("fill", FillTables(url, specs), parallelism).fields_grouping(
         "route", "table", "device_id"
     )
+    return builder.create_topology()
+
+
+def filling_with_the_first_late(url, specs, messages):
+    """The first message fails once on its way, so the others overtake it."""
+    failures = [RuntimeError("not yet")]
+
+    def passes(tup):
+        if failures and tup.message_id == messages[0]["message_id"]:
+            raise failures.pop()
+        return True
+
+    builder = TopologyBuilder("tables")
+    builder.set_spout("messages", IterableSpout(messages, FIELDS))
+    builder.set_bolt("held", Filter(passes)).shuffle_grouping("messages")
+    builder.set_bolt("route", RouteToTables(specs)).shuffle_grouping("held")
+    builder.set_bolt("fill", FillTables(url, specs)).shuffle_grouping("route")
     return builder.create_topology()
 
 
