@@ -2,17 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from operator import itemgetter
 from typing import Any
 
 from bolts.windows.aggregates import Aggregate
 from bolts.windows.collect import Chunks
 from bolts.windows.fold import Arrivals, Fold, Results, States
-from bolts.windows.groups import Integers
+from bolts.windows.groups import Integers, columns_of
 from bolts.windows.shelf import Key, Shelf
 from topology.api.columns import Errors
-
-__all__ = ["END", "NEVER", "SECOND", "Arrivals", "Closed", "Core", "Fired", "Found"]
 
 SECOND = 10**6
 NEVER = -(1 << 62)
@@ -71,7 +68,7 @@ class Core:
         self._closed += self._close(watermark)
         self._fold.arrears.settle()
         if self._closed:
-            keys, starts, ends, cells = (list(map(itemgetter(at), self._closed)) for at in range(4))
+            keys, starts, ends, cells = columns_of(self._closed)
             fired = Fired(keys, starts, ends, *self._fold.results(keys, cells, self._results))
             self._closed, self._results = [], ([[] for _ in fired.values], {})
         self._fold.discard(self._spent)

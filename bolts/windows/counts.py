@@ -6,8 +6,8 @@ from operator import itemgetter
 import numpy as np
 
 from bolts.windows.aggregates import Aggregate
-from bolts.windows.core import END, NEVER, Arrivals, Closed, Core, Found
-from bolts.windows.fold import States
+from bolts.windows.core import END, NEVER, Closed, Core, Found
+from bolts.windows.fold import Arrivals, States
 from bolts.windows.panes import pane_starts
 from bolts.windows.queue import Queue
 from bolts.windows.shelf import Key, Shelf
@@ -80,13 +80,10 @@ class Counts(Core):
         count += rows
         if filling is not None:
             states = self._fold.absorb(key, filling, states)
-        if count % self._every == 0 or (count + self._size) % self._every == 0:
+        if is_full := count % self._every == 0 or (count + self._size) % self._every == 0:
             self._complete(key, count, states)
-            filling = None
-        else:
-            filling = states
         self._counts[key] = count
-        self._shelf.put(key, _OPEN, [count, filling])
+        self._shelf.put(key, _OPEN, [count, None if is_full else states])
         if count == self._size == self._every:
             self._forget(key)
 

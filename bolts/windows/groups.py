@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
 from itertools import count, pairwise
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -83,6 +84,11 @@ class Grouper:
 
 def pick(column: Column, rows: Sequence[int]) -> list[Any]:
     return [column[row] for row in rows]
+
+
+def columns_of(rows: Sequence[Sequence[Any]]) -> list[list[Any]]:
+    """Several times quicker than `zip(*rows)`, which makes an iterator for each row."""
+    return [list(map(itemgetter(at), rows)) for at in range(len(rows[0]))]
 
 
 def check_keys(columns: Sequence[Column]) -> Errors:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from itertools import chain, repeat
 
 from bolts.windows.aggregates import Aggregate
-from bolts.windows.core import END, NEVER, Arrivals, Closed, Core, Found
+from bolts.windows.core import END, NEVER, Closed, Core, Found
+from bolts.windows.fold import Arrivals
 from bolts.windows.groups import Integers
 from bolts.windows.panes import Pane, Panes, next_multiple, pane_starts
 from bolts.windows.queue import Queue

@@ -13,14 +13,15 @@ from operator import itemgetter
 import numpy as np
 
 from bolts.windows.aggregates import Aggregate, Max, Min
-from bolts.windows.core import Arrivals, Closed, Core, Fired, Found
-from bolts.windows.fold import States
+from bolts.windows.core import Closed, Core, Fired, Found
+from bolts.windows.fold import Arrivals, States
 from bolts.windows.panes import Panes, next_multiple
 from bolts.windows.shelf import Key, Shelf
 from topology.api.columns import Errors
 
 _SESSION = "session"
-_FIRST, _LAST = -2, -1
+_FIRST = -2
+"""Where a pane's first and last times are, after the states of the user's aggregates."""
 
 
 class Sessions(Core):

@@ -4,7 +4,8 @@ from collections import deque
 from collections.abc import Sequence
 
 from bolts.windows.aggregates import Aggregate
-from bolts.windows.core import Arrivals, Closed, Core, Found
+from bolts.windows.core import Closed, Core, Found
+from bolts.windows.fold import Arrivals
 from bolts.windows.queue import Queue
 from bolts.windows.shelf import Key, Shelf
 from bolts.windows.timeline import Moment, Timeline

@@ -6,9 +6,10 @@ from typing import Any, TypedDict
 from bolts.parse.times import UNITS
 from bolts.windows.aggregates import Aggregate
 from bolts.windows.base import Aggregating
-from bolts.windows.core import END, SECOND, Arrivals, Core, Fired
+from bolts.windows.core import END, SECOND, Core, Fired
 from bolts.windows.declaring import Fields, field_names, require_fields
-from bolts.windows.groups import Integers, pick
+from bolts.windows.fold import Arrivals
+from bolts.windows.groups import Integers, columns_of, pick
 from bolts.windows.shapes import CountWindow, Hopping, Seconds, Shape, microseconds
 from bolts.windows.shelf import Shelves
 from bolts.windows.timers import EventTimer, EventTiming, ProcessingTimer, Timer
@@ -134,7 +135,7 @@ class Windowing(Aggregating):
         return [*self.key, *([] if self._is_counted else ["window_start", "window_end"])]
 
     def _heading_columns(self, fired: Fired) -> list[list[Any]]:
-        columns = [[key[at] for key in fired.keys] for at in range(len(self.key))]
+        columns = columns_of(fired.keys)
         return (
             columns if self._is_counted else [*columns, as_datetimes(fired.starts), as_datetimes(fired.ends)]
         )

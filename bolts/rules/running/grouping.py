@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, groupby
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 from bolts.rules.functions.aggregates import First
@@ -13,7 +12,7 @@ from bolts.rules.language.program import Input, Origin
 from bolts.rules.running.stamping import Stamping
 from bolts.windows.collect import Collect
 from bolts.windows.core import Fired
-from bolts.windows.groups import Groups, Integers
+from bolts.windows.groups import Groups, Integers, columns_of
 from bolts.windows.shapes import Hopping
 from topology.api.columns import Errors, apply_each
 from topology.api.tuples import Column
@@ -120,11 +119,6 @@ class Grouping:
             Group(key, carried, results, errors.get(at))
             for at, (key, carried, *results) in enumerate(zip(groups.keys, *values, strict=True))
         ]
-
-
-def columns_of(rows: Sequence[Sequence[Any]]) -> list[list[Any]]:
-    """Several times quicker than `zip(*rows)`, which makes an iterator for each row."""
-    return [list(map(itemgetter(at), rows)) for at in range(len(rows[0]))]
 
 
 def _flat(parts: Sequence[list[Any]]) -> list[Any]:

@@ -9,12 +9,13 @@ import numpy as np
 from bolts.rules.language.compiler import Plan, WindowPlan
 from bolts.rules.language.operators import NUMBERS
 from bolts.rules.language.program import Input, Origin
-from bolts.rules.running.grouping import Grouping, Window, columns_of
+from bolts.rules.running.grouping import Grouping, Window
 from bolts.rules.running.records import Records
 from bolts.windows.aggregates import Min
 from bolts.windows.clock import ProcessingTime
-from bolts.windows.core import END, NEVER, SECOND, Arrivals
-from bolts.windows.groups import Integers
+from bolts.windows.core import END, NEVER, SECOND
+from bolts.windows.fold import Arrivals
+from bolts.windows.groups import Integers, columns_of
 from bolts.windows.shapes import CountWindow
 from bolts.windows.shelf import Shelves
 from bolts.windows.times import read_times
