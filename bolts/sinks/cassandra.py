@@ -57,8 +57,7 @@ class CassandraInsert(BatchBolt):
     def declare_outputs(self, inputs: Sequence[Stream]) -> Outputs:
         for stream in inputs:
             if not isinstance(fields := source_of(stream, self._columns), Wrapped):
-                arguments.require_fields('columns={"column": "field"}', fields.values(), stream)
-                arguments.require_distinct(fields)
+                arguments.require_feeds(fields, stream)
         return super().declare_outputs(inputs)
 
     def prepare(self, context: Context) -> None:

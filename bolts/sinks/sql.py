@@ -74,8 +74,7 @@ class SqlInsert(BatchBolt):
         for stream in inputs:
             if isinstance(fields := source_of(stream, self._columns), Wrapped):
                 continue
-            arguments.require_fields('columns={"column": "field"}', fields.values(), stream)
-            arguments.require_distinct(fields)
+            arguments.require_feeds(fields, stream)
             for column, role in self._roles.items():
                 arguments.require_fields(f"{role}=", [fields.get(column, column)], stream)
         return super().declare_outputs(inputs)

@@ -11,7 +11,7 @@ from tests.sinks.conftest import database, duck, postgresql, sqlite, stand_in  #
 from tests.sinks.databases import failure, job, store
 from tests.sinks.test_sql_contract import TEXTS
 from topology import GraphError, Guarantee, Spout, TopologyBuilder
-from topology.connect.sql.sqlite import Sqlite
+from topology.connect.sql.sqlite.database import Sqlite
 from topology.testing import Simulation, run_bolt
 
 # ruff: noqa: F811

@@ -11,7 +11,7 @@ from tests.sinks.databases import VerticaSchema
 from tests.sinks.relay import Relay
 from topology import Unavailable
 from topology.connect.sql.duckdb.database import DuckDb
-from topology.connect.sql.sqlite import Sqlite
+from topology.connect.sql.sqlite.database import Sqlite
 
 
 class Table(Destination):

@@ -18,7 +18,7 @@ from bolts.sinks.sql import SqlInsert
 from tests.sinks.databases import SqliteFile, job, numbered, reasons, store
 from topology import Guarantee, Spout, TopologyBuilder
 from topology.connect.sql.fitting import fit_column
-from topology.connect.sql.sqlite_kinds import kind_of
+from topology.connect.sql.sqlite.kinds import kind_of
 from topology.connect.sql.tables import TableColumn
 from topology.testing import Simulation, run_bolt
 

@@ -40,6 +40,12 @@ def require_distinct(columns: Iterable[str]) -> None:
         seen[fold(column)] = column
 
 
+def require_feeds(fields: Mapping[str, str], stream: Stream) -> None:
+    """`fields` says which field feeds each column."""
+    require_fields('columns={"column": "field"}', fields.values(), stream)
+    require_distinct(fields)
+
+
 def require_fields(argument: str, fields: Iterable[str], stream: Stream) -> None:
     for field in fields:
         if field not in stream.fields:

@@ -15,7 +15,7 @@ _DIALECTS = {
     "duckdb": ("duckdb.database", "DuckDb"),
     "postgres": ("postgres.database", "Postgres"),
     "postgresql": ("postgres.database", "Postgres"),
-    "sqlite": ("sqlite", "Sqlite"),
+    "sqlite": ("sqlite.database", "Sqlite"),
     "vertica": ("vertica.database", "Vertica"),
 }
 _DRIVERS = {"DuckDb": ["duckdb", "pyarrow"], "Postgres": ["psycopg"]}

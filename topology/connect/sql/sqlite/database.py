@@ -1,38 +1,23 @@
-"""SQLite, through the standard library. The file's own settings, such as its journal mode, are left alone."""
+"""SQLite as a dialect: a load is a few INSERT statements of many rows each."""
 
-import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from datetime import date, datetime
 from typing import Any
 
-from topology.api.errors import BadSetting, Unavailable
+from topology.api.errors import Unavailable
 from topology.api.tuples import Column
 from topology.connect.settings import expand
 from topology.connect.sql import files, statements
 from topology.connect.sql.database import ZONED, Database, Refused
 from topology.connect.sql.kinds import Kind
-from topology.connect.sql.sqlite_kinds import UtcText, kind_of, version_kind_of
+from topology.connect.sql.sqlite.kinds import UtcText, kind_of, version_kind_of
+from topology.connect.sql.sqlite.session import Session
 from topology.connect.sql.tables import Load, TableColumn, TableName
 from topology.connect.url import Url, seconds
 
 # sqlite3 gives up the GIL at each step, and a busy thread keeps it for 5 ms. executemany steps once per
 # row, which can leave a thousand rows a second. A statement of many rows is one step.
 _VALUES_PER_STATEMENT = 10_000
-
-_REFUSALS = {sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_MISMATCH, sqlite3.SQLITE_TOOBIG}
-# What a function in a CHECK, an index or a generated column raises, under the same code as a missing table.
-# The last is the driver's, for stored text that a lookup cannot read.
-_ERRORS_OF_A_ROW = (
-    "malformed JSON",
-    "integer overflow",
-    "JSON cannot hold BLOB",
-    "Could not decode to UTF-8",
-)
-_CLEAN_OUTAGES = {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_FULL}
-_OUTAGES = {sqlite3.SQLITE_IOERR, sqlite3.SQLITE_PROTOCOL, sqlite3.SQLITE_CANTOPEN}
-# Any of these may be for want of a permission, and none says so.
-_OF_FILES = {sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY}
 
 
 class Sqlite(Database):
@@ -53,7 +38,7 @@ class Sqlite(Database):
     }
     kind_of = staticmethod(kind_of)
 
-    _connection: sqlite3.Connection | None = None
+    _session: Session | None = None
 
     @staticmethod
     def check(url: Url) -> None:
@@ -67,23 +52,13 @@ class Sqlite(Database):
         directory = self._context.launch_directory
         self._file = files.DatabaseFile(self._url, "SQLite", directory, creates=self.creates)
         timeout = seconds("timeout", expand(self._url.options.get("timeout", "5")))
-        with self._translating():
-            self._connection = sqlite3.connect(
-                f"{self._file.path.as_uri()}?mode={'rwc' if self.creates else 'rw'}",
-                uri=True,
-                timeout=timeout,
-                isolation_level=None,
-                check_same_thread=False,
-            )
-        self._file.require_in_place()
-        # Both belong to the connection. At less than EXTRA, a power cut may undo a commit that was acked.
-        self.query("PRAGMA synchronous = EXTRA")
-        self.query("PRAGMA foreign_keys = ON")
+        self._session = Session(self._file, timeout, creates=self.creates)
+        self._session.configure()
 
     def close(self) -> None:
-        if self._connection:
-            self._connection.close()
-            self._connection = None
+        if self._session:
+            self._session.close()
+            self._session = None
 
     def default_schemas(self) -> Sequence[str]:
         return ["main"]
@@ -113,6 +88,9 @@ class Sqlite(Database):
             for name, type, not_null, default, _, hidden in rows
         ]
 
+    def query(self, sql: str, *values: Any) -> list[Any]:
+        return self._open.run(sql, values)
+
     def select(self, keys: Load, columns: Sequence[TableColumn], limit: int) -> list[Any]:
         if not self._file.is_in_place():
             raise Unavailable(f"the {self._file} was replaced, and is opened again.", nothing_written=True)
@@ -124,12 +102,11 @@ class Sqlite(Database):
         )
 
     def insert(self, load: Load) -> None:
-        self._begin()
+        self._open.begin()
         # A table's ON CONFLICT clause or trigger may keep a part of a statement, or undo everything.
         self.query("SAVEPOINT load")
         try:
-            with self._translating():
-                added = sum(self._open.execute(*each).rowcount for each in self._statements(load))
+            added = sum(self._open.change(*each) for each in self._statements(load))
             if added != len(load) and load.writes_every_row:
                 raise Refused(
                     "SQLite skipped the row, as the table's ON CONFLICT IGNORE or a trigger told it to."
@@ -142,26 +119,19 @@ class Sqlite(Database):
         self.query("RELEASE load")
 
     def change(self, sql: str) -> int:
-        self._begin()
-        with self._translating():
-            return self._open.execute(sql).rowcount
+        self._open.begin()
+        return self._open.change(sql)
 
     def commit(self) -> None:
-        with self._translating(committing=True):
-            self._open.commit()
+        self._open.end("COMMIT")
         self._file.require_in_place()
 
     def rollback(self) -> None:
-        with self._translating():
-            self._open.rollback()
-
-    def _begin(self) -> None:
-        if not self._open.in_transaction:
-            self.query("BEGIN IMMEDIATE")
+        self._open.end("ROLLBACK")
 
     def _statements(self, load: Load) -> Iterator[tuple[str, list[Any]]]:
         width = len(load.columns)
-        step = min(_VALUES_PER_STATEMENT, self._open.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER)) // width
+        step = min(_VALUES_PER_STATEMENT, self._open.max_values) // width
         first = 0
         while left := len(load) - first:
             # Compiling a large statement costs more than running it, so there are few sizes, all cached.
@@ -171,28 +141,9 @@ class Sqlite(Database):
             first += count
 
     @property
-    def _open(self) -> sqlite3.Connection:
-        assert self._connection
-        return self._connection
-
-    def query(self, sql: str, *values: Any) -> list[Any]:
-        with self._translating():
-            return self._open.execute(sql, values).fetchall()
-
-    @contextmanager
-    def _translating(self, *, committing: bool = False) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.Error as error:
-            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            if code in _REFUSALS or str(error).startswith(_ERRORS_OF_A_ROW):
-                raise Refused(f"SQLite refused the row: {error}.") from None
-            if code in _OF_FILES:
-                self._file.require_access("-journal", "-wal", "-shm")
-            if code in _CLEAN_OUTAGES | _OUTAGES:
-                clean = code in _CLEAN_OUTAGES or not committing
-                raise Unavailable(f"{self._file}: {error}.", nothing_written=clean) from None
-            raise BadSetting(f"the {self._file} cannot be used: {error}.") from None
+    def _open(self) -> Session:
+        assert self._session
+        return self._session
 
 
 def _values(columns: Sequence[Column]) -> tuple[str, list[Any]]:

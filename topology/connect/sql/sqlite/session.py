@@ -1,0 +1,82 @@
+"""A connection that sorts the driver's errors into our kinds. The file's own settings are left alone."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from topology.api.errors import BadSetting, Unavailable
+from topology.connect.sql.database import Refused
+from topology.connect.sql.files import DatabaseFile
+
+_REFUSALS = {sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_MISMATCH, sqlite3.SQLITE_TOOBIG}
+# What a function in a CHECK, an index or a generated column raises, under the same code as a missing table.
+# The last is the driver's, for stored text that a lookup cannot read.
+_ERRORS_OF_A_ROW = (
+    "malformed JSON",
+    "integer overflow",
+    "JSON cannot hold BLOB",
+    "Could not decode to UTF-8",
+)
+_CLEAN_OUTAGES = {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_FULL}
+_OUTAGES = {sqlite3.SQLITE_IOERR, sqlite3.SQLITE_PROTOCOL, sqlite3.SQLITE_CANTOPEN}
+# Any of these may be for want of a permission, and none says so.
+_OF_FILES = {sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY}
+
+
+class Session:
+    def __init__(self, file: DatabaseFile, timeout: float, *, creates: bool) -> None:
+        self._file = file
+        with self._translating():
+            self._connection = sqlite3.connect(
+                f"{file.path.as_uri()}?mode={'rwc' if creates else 'rw'}",
+                uri=True,
+                timeout=timeout,
+                isolation_level=None,
+                check_same_thread=False,
+            )
+        self.max_values = self._connection.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER)
+
+    @property
+    def in_transaction(self) -> bool:
+        return self._connection.in_transaction
+
+    def configure(self) -> None:
+        self._file.require_in_place()
+        self.run("PRAGMA synchronous = EXTRA")  # With less, a power cut may undo a commit that was acked.
+        self.run("PRAGMA foreign_keys = ON")
+
+    def run(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
+        with self._translating(committing=sql == "COMMIT"):
+            return self._connection.execute(sql, values).fetchall()
+
+    def change(self, sql: str, values: Sequence[Any] = ()) -> int:
+        """Returns how many rows were written."""
+        with self._translating():
+            return self._connection.execute(sql, values).rowcount
+
+    def begin(self) -> None:
+        if not self.in_transaction:
+            self.run("BEGIN IMMEDIATE")
+
+    def end(self, statement: str) -> None:
+        if self.in_transaction:
+            self.run(statement)
+
+    def close(self) -> None:
+        self._connection.close()
+
+    @contextmanager
+    def _translating(self, *, committing: bool = False) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code in _REFUSALS or str(error).startswith(_ERRORS_OF_A_ROW):
+                raise Refused(f"SQLite refused the row: {error}.") from None
+            if code in _OF_FILES:
+                self._file.require_access("-journal", "-wal", "-shm")
+            if code in _CLEAN_OUTAGES | _OUTAGES:
+                clean = code in _CLEAN_OUTAGES or not committing
+                raise Unavailable(f"{self._file}: {error}.", nothing_written=clean) from None
+            raise BadSetting(f"the {self._file} cannot be used: {error}.") from None
