@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import compress
+from itertools import filterfalse
 from logging import Logger
-from operator import not_
 from typing import Any, NamedTuple
 
 from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
@@ -105,12 +104,11 @@ class Fetcher:
         messages = self._consumer.consume(limit, 0)
         if self._remade:
             messages = self._halt_remade(messages)
-        notices: list[Message] = []
-        if any(map(Message.error, messages)):
-            if any(map(_is_fault, filter(Message.error, messages))):
+        if notices := list(filter(Message.error, messages)):
+            if any(map(_is_fault, notices)):
                 messages = list(_up_to_faults(messages))
-            errors = list(map(Message.error, messages))
-            notices, messages = list(compress(messages, errors)), list(compress(messages, map(not_, errors)))
+                notices = list(filter(Message.error, messages))
+            messages = list(filterfalse(Message.error, messages))
         if messages:
             records.add(messages)
         for notice in notices:
