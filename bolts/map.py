@@ -12,8 +12,10 @@ from bolts.flatten import flatten
 from bolts.functions import require_function
 from topology.api.checks import streams_of
 from topology.api.columns import ColumnBolt, Transformed, apply_each
+from topology.api.components import Contents
 from topology.api.errors import EmitError, GraphError
 from topology.api.tuples import Column, Rows, Tuple, kinds_of
+from topology.engine.codec import SCALARS, are_plain
 
 Row = Sequence[Any] | Tuple
 
@@ -72,9 +74,12 @@ class Map(_RowMaker):
 
 
 class FlatMap(_RowMaker):
-    """Emits the rows that `fn(tup)` returns or yields: all of them, or none if it raises on the way."""
+    """Emits the rows that `fn(tup)` returns or yields: all of them, or none if it raises on the way.
 
-    def __init__(self, fn: Callable[[Tuple], Iterable[Row]], outputs: Sequence[str]) -> None:
+    With one field, a row may be its bare value, such as a word.
+    """
+
+    def __init__(self, fn: Callable[[Tuple], Iterable[Any]], outputs: Sequence[str]) -> None:
         require_function("FlatMap", fn, may_yield=True)
         super().__init__(fn, outputs)
 
@@ -85,15 +90,23 @@ class FlatMap(_RowMaker):
             groups, broken = apply_each(tuple if is_plain else _listed, groups, ())
             errors |= broken
         made, parents = flatten(groups)
+        if made and self._is_bare(made[0]) and are_plain(made):
+            return Transformed([made], parents, errors, Contents.SCALARS)
         if not self._all_fit(made):
             groups, misfits = apply_each(lambda group: list(map(self._checked, group)), groups, ())
             errors |= misfits
             made, parents = flatten(groups)
         return Transformed(self._columns(made), parents, errors)
 
+    def _is_bare(self, row: Any) -> bool:
+        return len(self.outputs) == 1 and type(row) in SCALARS
+
+    def _checked(self, row: Any) -> Row:
+        return (row,) if self._is_bare(row) else super()._checked(row)
+
 
 def _listed(result: object) -> list[Any]:
     if isinstance(result, Iterable) and not isinstance(result, (*_TEXT, Mapping)):
         return list(result)
-    slip = "Return [] for no rows." if result is None else "Even one row of one value is [[value]]."
+    slip = "Return [] for no rows." if result is None else "Even one value goes in a list, as in [value]."
     raise EmitError(f"the function returned {reprlib.repr(result)}, not a list of rows. {slip}")

@@ -5,7 +5,7 @@ from bolts import Count, FlatMap, Running
 from spouts import FileSpout
 from topology import TopologyBuilder
 
-split = FlatMap(lambda line: [[word] for word in line.value.decode().split()], ["word"])
+split = FlatMap(lambda line: line.value.decode().split(), ["word"])
 builder = TopologyBuilder("aggregate")
 builder.set_spout("sentences", FileSpout(FOLDER / "sentences"))
 builder.set_bolt("split", split).shuffle_grouping("sentences")

@@ -92,6 +92,12 @@ def test_flat_map_emits_what_is_returned_or_yielded_in_order():
         assert run_bolt(FlatMap(fn, ["n", "each"]), numbers(2, 0, 1)).emitted == [(2, 0), (2, 1), (1, 0)]
 
 
+@pytest.mark.parametrize("rows", [["to", "be", None], ["to", ["be"], None], [("to",), "be", [None]]])
+def test_flat_map_with_one_field_takes_bare_values(rows):
+    result = run_bolt(FlatMap(lambda t: rows, ["word"]), numbers(1, 2))
+    assert result.emitted == [("to",), ("be",), (None,)] * 2
+
+
 def test_flat_map_may_emit_nothing_at_all():
     result = run_bolt(FlatMap(lambda t: [], ["n"]), numbers(1, 2))
     assert (result.emitted, result.dead_letters) == ([], [])
@@ -99,7 +105,7 @@ def test_flat_map_may_emit_nothing_at_all():
 
 @pytest.mark.parametrize(
     ("wrong", "slip"),
-    [(None, "[] for no rows"), ("", "[[value]]"), (3, "[[value]]"), ({}, "[[value]]"), (["a"], "[value]")],
+    [(None, "[] for no rows"), ("", "[value]"), (3, "[value]"), ({}, "[value]"), ([[1, 2]], "not 1")],
 )
 def test_flat_map_names_the_slip_when_it_gets_no_list_of_rows(wrong, slip):
     result = run_bolt(FlatMap(lambda t: wrong if t.n else [[0]], ["n"]), numbers(1, 0))
