@@ -71,7 +71,7 @@ class IterableSpout(NumberedSpout):
             with closing(self._fed_chunks(source)) as chunks:
                 yield from self._read_chunks(chunks, 1)
 
-    def _fed_chunks(self, source: Source) -> Generator[Sequence[Any], None, None]:
+    def _fed_chunks(self, source: Source) -> Generator[list[Any], None, None]:
         if isinstance(source, Iterator) and self._rows.started:
             raise BadSetting(
                 "its iterator was already started in this process, and cannot be wound back. "
@@ -89,14 +89,14 @@ class IterableSpout(NumberedSpout):
         if feed.error:
             raise BadSetting(f"its rows ended with {feed.error!r}.") from feed.error
 
-    def _read_chunks(self, chunks: Iterable[Sequence[Any]], tasks: int) -> Iterator[None]:
+    def _read_chunks(self, chunks: Iterable[list[Any]], tasks: int) -> Iterator[None]:
         share, first = None, 1
         for rows in chunks:
             if not rows:
                 yield
                 continue
             # Bare values, the commonest rows, need only this one look.
-            is_plain = len(self._fields) == 1 and are_plain(rows := list(rows))
+            is_plain = len(self._fields) == 1 and are_plain(rows)
             columns: list[Column] = [rows] if is_plain else columns_of(rows, self._fields, first)
             # Rows that begin otherwise, such as live readings, are a new source with no bookmarks.
             share = share or self._share(f"rows that begin with {_checksum(columns, 0):08x}", tasks)
@@ -132,10 +132,10 @@ def _rows_of(source: Source) -> Iterable[Any]:
     return rows
 
 
-def _slices(rows: Sequence[Any]) -> Iterator[Sequence[Any]]:
+def _slices(rows: Sequence[Any]) -> Iterator[list[Any]]:
     start = 0
     while chunk := rows[start : start + _CHUNK_ROWS]:
-        yield chunk
+        yield chunk if type(chunk) is list else list(chunk)
         start += len(chunk)
 
 

@@ -118,8 +118,9 @@ class NumberedSpout(Spout):
             part = slice(start, start + self.wanted)
             share.progress.emitted(numbers[part], int(numbers[part][-1]) + 1)
             ids: Any = numbers[part] | (share.index << _NUMBER_BITS)
+            lot = columns if len(ids) == len(numbers) else [column[part] for column in columns]
             try:
-                self.emit_columns([column[part] for column in columns], ids, contents=contents)
+                self.emit_columns(lot, ids, contents=contents)
             except EmitError as error:
                 raise BadSetting(str(error)) from error  # A restart would only meet the same record.
             start = part.stop

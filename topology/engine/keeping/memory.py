@@ -7,7 +7,7 @@ before the sweep are then deleted.
 import pickle
 from collections import OrderedDict
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import filterfalse, takewhile
+from itertools import filterfalse, repeat, takewhile
 from typing import Any
 
 from topology.api.errors import BadSetting
@@ -45,11 +45,11 @@ class TaskMemory:
         return next(iter(self._times.values())) + self.lifetime if self.lifetime and self._times else None
 
     def changed(self, keys: Iterable[Any]) -> None:
-        self._changed.update(changed := dict.fromkeys(keys))
         if self.lifetime:
-            for key in changed:
+            for key in (keys := dict.fromkeys(keys)):
                 self._times.pop(key, None)
-            self._times.update(dict.fromkeys(filter(self.entries.__contains__, changed), self.now))
+            self._times.update(dict.fromkeys(filter(self.entries.__contains__, keys), self.now))
+        self._changed.update(zip(keys, repeat(None)))
 
     def expire(self, now: float) -> None:
         self.now = now
