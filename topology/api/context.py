@@ -113,8 +113,6 @@ class Context:
     task_ids: Mapping[str, range] = field(repr=False)
     bury: Callable[[Sequence[DeadLetter]], None] = field(default=lambda letters: None, repr=False)
     """Stores dead letters for tuples that were acked. Any thread may call it. It may raise `Unavailable`."""
-    details: dict[str, Any] = field(default_factory=dict)
-    """JSON data for a service's status, with no secrets. Replace a value; never change it in place."""
     gauges: dict[str, float] = field(default_factory=dict)
     """Numbers for `status` to show, such as "lag". They are summed over the component's tasks."""
     tallies: Tallies = field(default_factory=Tallies, repr=False)

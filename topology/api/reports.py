@@ -61,7 +61,6 @@ class TaskReport(Struct, kw_only=True):
     shared_thread: int | None = None
     """The first task of the thread that this one shares with other quick ones."""
     gauges: dict[str, float]
-    details: dict[str, Any] = {}
     settings_version: int = 0
     """Of the last `Reconfigure` that it has applied."""
     recently_done: int = 0

@@ -179,7 +179,6 @@ class Task(ABC, Generic[C]):
             held=self._taken(),
             measures=self._record.meter.read(self._outbox.sent.copy()),
             gauges=read_gauges(self.context.gauges.copy()),
-            details=self.context.details.copy(),
             settings_version=self._applied.version,
             recently_done=round(self._record.recently_done),
             recently_dead=round(self._record.recently_dead),
