@@ -123,7 +123,7 @@ def test_a_group_with_subscribers_is_left_alone_and_named(kafka, topic, group, s
 def test_it_works_on_the_broker_embedded_in_librdkafka(start):
     producer = Producer({"test.mock.num.brokers": 1, "enable.metrics.push": False, "log_level": 3})
     (broker,) = producer.list_topics(timeout=30).brokers.values()
-    spout = KafkaSpout(f"{broker.host}:{broker.port}", "sensors")
+    spout = KafkaSpout(f"{broker.host}:{broker.port}", "sensors", "ours")
     task = start(spout, guarantee=Guarantee.AT_MOST_ONCE)
     for n in range(8):
         producer.produce("sensors", b"%d" % n, partition=n % 4)
