@@ -17,7 +17,7 @@ from zoneinfo import ZoneInfo
 import msgpack
 import msgspec
 
-from topology.api.tuples import kinds_of
+from topology.api.tuples import Column, kinds_of
 
 SCALARS = frozenset(
     {type(None), bool, int, float, str, bytes, datetime, date, time, timedelta, Decimal, UUID}
@@ -95,11 +95,11 @@ def unpack(packed: bytes | memoryview) -> Any:
     return msgpack.unpackb(packed, ext_hook=_restore, strict_map_key=False, unicode_errors="surrogatepass")
 
 
-def packable_column(column: list[Any]) -> Any:
-    """What unpacks as the column. Datetimes in UTC, such as windows' bounds, then cost no call each."""
+def packable_column(column: Column) -> Any:
+    """What unpacks as a list. Datetimes in UTC, such as windows' bounds, then cost no call each."""
     if column and all(type(it) is datetime and it.tzinfo is UTC and not it.fold for it in column):
         return msgpack.ExtType(_UTC_COLUMN, msgspec.msgpack.encode(column))
-    return column
+    return column if type(column) is list else list(column)
 
 
 def snapshot(value: Any) -> Callable[[], Any]:

@@ -55,7 +55,7 @@ class EmitBuffer:
     def add(self, values: Any, stream: str, task: int | None, tag: Any) -> None:
         """Runs once per emitted tuple, so the usual case makes no further call."""
         run = self._open.get(stream) or self._start(stream)
-        if type(values) is not list or len(values) != run.width:
+        if (type(values) is not list and type(values) is not tuple) or len(values) != run.width:
             values = self._as_list(values, run.stream)
         for value in values:
             kind = type(value)
@@ -146,7 +146,7 @@ class EmitBuffer:
 
     def _as_list(self, values: Any, stream: Stream) -> list[Any]:
         fields = stream.fields
-        if isinstance(values, list | tuple | Tuple):
+        if isinstance(values, (Tuple, list, tuple)):
             if len(values) == len(fields):
                 return list(values)
             found = f"{len(values)} values"

@@ -28,7 +28,7 @@ def encode(task: int, message: Traffic) -> bytes:
     fields: list[Any]
     match message:
         case Data(sender, Parcel(table, roots, edges), end):
-            columns = [column if type(column) is list else list(column) for column in table.columns]
+            columns = list(map(codec.packable_column, table.columns))
             fields = ["data", sender, end, table.stream.name, columns, table.nested, table.row_bytes]
             fields.append(None if table.identities is None else identity.to_bytes(table.identities))
             fields += _lineage(roots, edges)

@@ -28,6 +28,10 @@ def joint_tag(index: Tags) -> Tags:
     return -2 - index
 
 
+def listed(anchors: Iterable[Tuple]) -> list[Tuple]:
+    return [anchors] if isinstance(anchors, Tuple) else list(anchors)
+
+
 @dataclass(slots=True)
 class Outcome:
     roots: Ints = field(default_factory=lambda: np.empty(0, np.int64))
@@ -96,7 +100,8 @@ class Executor:
                 f"{self._bench.name!r} emitted outside execute and tick. To emit later, set auto_ack = False."
             )
         if anchors is not None:
-            tag = self._tag_for([anchors] if isinstance(anchors, Tuple) else anchors)
+            anchors = anchors if type(anchors) is list else listed(anchors)
+            tag = self._row_of(anchors[0]) if len(anchors) == 1 else self._tag_for(anchors)
         self._add(values, stream, task, tag)
 
     def ack(self, tup: Tuple) -> None:

@@ -131,7 +131,8 @@ class BatchExecutor(Executor):
     def _row_of(self, tup: Tuple) -> int:
         if self.calls.current != _WHOLE_BATCH or tup._ticket not in self._tickets:
             raise self._already_acked()
-        return int(tup._ticket - self._tickets.start)
+        row: int = tup._ticket - self._tickets.start
+        return row
 
 
 def _split(parcels: Sequence[Parcel], first_count: int) -> tuple[list[Parcel], list[Parcel]]:

@@ -35,6 +35,7 @@ class Hold(Struct, eq=False, gc=False):
     place: int
     since: float = -inf
     children: int = 0
+    is_held: bool = True
     ended_in: int | None = None
     """The outcome that has its ack or fail. It stays None after a timeout."""
 
@@ -69,11 +70,12 @@ class Holds:
 
     def drop(self, hold: Hold) -> None:
         del self.tuples[hold]
+        hold.is_held = False
         self._bytes -= hold.lot.row_bytes
 
     def finish(self, hold: Hold, outcome: int) -> bool:
         """Says whether it was still held."""
-        if hold not in self.tuples:
+        if not hold.is_held:
             return False
         self.drop(hold)
         hold.ended_in = outcome
@@ -82,7 +84,7 @@ class Holds:
         return True
 
     def renew(self, hold: Hold, now: float) -> None:
-        if hold in self.tuples:
+        if hold.is_held:
             hold.since, hold.place = now, next(self._places)
             self.tuples.move_to_end(hold)
 

@@ -12,7 +12,7 @@ from topology.api.components import Bolt
 from topology.api.errors import STOPS, EmitError
 from topology.api.tuples import DEFAULT_STREAM, Tuple
 from topology.engine.emits import Emitted
-from topology.engine.executors.base import Executor, Outcome, Workbench, joint_tag
+from topology.engine.executors.base import Executor, Outcome, Workbench, joint_tag, listed
 from topology.engine.executors.calls import UNANCHORED
 from topology.engine.executors.holds import Hold, Holds
 from topology.engine.failures import Failed, TimedOut, as_error
@@ -49,13 +49,14 @@ class ManualExecutor(Executor):
     ) -> None:
         if anchors is None:
             row = self.calls.current if self.calls.is_calling_thread() else None
-            anchors = (self._tuples[row],) if row is not None and row >= 0 else ()
-        holds = list(map(self._hold_of, (anchors,) if isinstance(anchors, Tuple) else anchors))
+            anchors = [self._tuples[row]] if row is not None and row >= 0 else []
+        elif type(anchors) is not list:
+            anchors = listed(anchors)
         with self._lock:
             live = []
-            for hold in holds:
+            for tup in anchors:
                 # An ack that has not left yet can still be made to wait for one more child.
-                if hold in self._holds.tuples or hold.ended_in == self._outcome_number:
+                if (hold := self._hold_of(tup)).is_held or hold.ended_in == self._outcome_number:
                     live.append(hold)
                 elif hold.ended_in is not None:
                     raise EmitError(
@@ -63,22 +64,20 @@ class ManualExecutor(Executor):
                         "Emit first and then ack, or pass anchors=[]."
                     )
             first = len(self._roots)
-            tag = joint_tag(len(self._joints)) if len(live) > 1 else first if live else UNANCHORED
-            self._add(values, stream, task, tag)
-            if len(live) > 1:
-                self._joints.append(range(first, first + len(live)))
-            elif live and (identities := live[0].lot.identities) is not None:
-                # Its children come in several turns, so they are told apart here.
-                self._identities[first] = identities[:, live[0].row] ^ (0, 0, live[0].children << 32)
-                live[0].children += 1
-            for hold in live:
-                self._roots.append(hold.root)
-                self._edges.append(share := self._random_bits(64))
-                hold.edge -= share
-            for hold in live:
-                if hold.ended_in is not None:
-                    self._settle(hold)
-        self._alert()
+            if len(live) == 1:
+                self._add(values, stream, task, first)
+                self._share(hold := live[0])
+                if hold.lot.identities is not None:
+                    # Its children come in several turns, so they are told apart here.
+                    self._identities[first] = hold.lot.identities[:, hold.row] ^ (0, 0, hold.children << 32)
+                    hold.children += 1
+            elif live:
+                self._add(values, stream, task, joint_tag(len(self._joints)))
+                self._joints.append([self._share(hold) for hold in live])
+            else:
+                self._add(values, stream, task, UNANCHORED)
+        if not self._awake:
+            self._alert()
 
     def ack(self, tup: Tuple) -> None:
         hold = self._hold_of(tup)
@@ -88,14 +87,16 @@ class ManualExecutor(Executor):
                 self._outcome.acked += 1
                 if self._bench.record.debug:
                     self._bench.record.trace("ack", [tup])
-        self._alert()
+        if not self._awake:
+            self._alert()
 
     def fail(self, tup: Tuple, reason: str | Exception | None) -> None:
         hold = self._hold_of(tup)
         with self._lock:
             if self._holds.finish(hold, self._outcome_number):
                 self._report(hold, tup, as_error(reason))
-        self._alert()
+        if not self._awake:
+            self._alert()
 
     def reset_timeout(self, tup: Tuple) -> None:
         with self._lock:
@@ -139,7 +140,7 @@ class ManualExecutor(Executor):
                 self._holds.drop(tup._ticket)
             self._outcome.executed += executed
         for row, error in errors.items():
-            if tuples[row]._ticket in self._holds.tuples:
+            if tuples[row]._ticket.is_held:
                 self.fail(tuples[row], error)
             elif isinstance(error, STOPS):
                 raise error
@@ -162,6 +163,16 @@ class ManualExecutor(Executor):
             self._roots, self._edges, self._joints, self._identities = [], [], [], {}
             self._outcome_number += 1
         return outcome
+
+    def _share(self, hold: Hold) -> int:
+        """Sets part of the tuple's edge aside for a child, and returns that part's index."""
+        index = len(self._roots)
+        self._roots.append(hold.root)
+        self._edges.append(share := self._random_bits(64))
+        hold.edge -= share
+        if hold.ended_in is not None:
+            self._settle(hold)
+        return index
 
     def _settle(self, hold: Hold) -> None:
         self._roots.append(hold.root)
@@ -195,6 +206,5 @@ class ManualExecutor(Executor):
         return self._bench.clock() - self._stalled_seconds
 
     def _alert(self) -> None:
-        if not self._awake:
-            self._awake = True
-            self._bench.wake()
+        self._awake = True
+        self._bench.wake()

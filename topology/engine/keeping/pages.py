@@ -67,7 +67,7 @@ def unpack_tables(body: bytes, topology: Topology) -> list[Table]:
 
 def _table_parts(table: Table, topology: Topology) -> list[Any]:
     stream, tasks = table.stream, None if table.tasks is None else _addresses(table.tasks, topology)
-    columns = [codec.packable_column(it if type(it) is list else list(it)) for it in table.columns]
+    columns = list(map(codec.packable_column, table.columns))
     identities = identity.to_bytes(table.identities)
     return [
         stream.source,
