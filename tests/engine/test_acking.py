@@ -1,9 +1,10 @@
 """Tuple trees, with the cases that Storm's own integration tests make."""
 
+import numpy as np
 import pytest
 
 from tests.support.components import Collect, Does, Feeder, Holder, StormFeeder, chain
-from topology import Bolt, Config, Guarantee, TopologyBuilder
+from topology import BatchBolt, Bolt, Config, Guarantee, Spout, TopologyBuilder
 from topology.api.reports import Mode
 from topology.testing import Simulation
 
@@ -115,6 +116,43 @@ def test_a_forgotten_tuple_times_out_and_the_status_names_its_holder(workers):
     assert spout.failed == [2]
     (problem,) = sim.status().problems
     assert "timeout" in problem and "'bolt2'" in problem
+
+
+def test_a_bolt_whose_code_never_acks_is_named_before_any_timeout(workers, caplog):
+    class Forgetful(Bolt):
+        auto_ack = False
+
+        def execute(self, tup):
+            pass
+
+    Simulation(chain(StormFeeder([1]), Gather(1), Forgetful(), workers=workers)).advance(1)
+    (warning,) = caplog.records
+    assert "bolt1" in warning.name and "self.ack(tup)" in warning.message
+
+
+def test_the_emits_that_one_batch_finishes_are_acked_in_one_call(workers):
+    class InBulk(Spout):
+        outputs = ["n"]
+
+        def open(self, context):
+            self.calls = []
+            for start in (0, 2, 4):
+                self.emit_columns([[start, start + 1]], np.arange(start, start + 2))
+
+        def next_tuple(self):
+            self.finish()
+
+        def ack_many(self, ids):
+            self.calls.append(sorted(ids.tolist()))
+
+    class Sink(BatchBolt):
+        batch_size = 6
+
+        def execute_batch(self, batch):
+            pass
+
+    sim = Simulation(chain(InBulk(), Sink(), workers=workers)).run()
+    assert sim.component("spout").calls == [[0, 1, 2, 3, 4, 5]]
 
 
 def test_timeouts_can_be_turned_off(workers):

@@ -211,3 +211,8 @@ def test_every_field_can_be_read_whatever_its_name():
 def test_a_column_that_starts_with_times_in_utc_is_saved_as_it_is(last):
     column = [datetime.min.replace(tzinfo=UTC), datetime(1969, 12, 31, 23, 59, 59, 1, UTC), last]
     assert repr(codec.unpack(codec.pack(codec.packable_column(column)))) == repr(codec.copy_as_sent(column))
+
+
+def test_a_field_may_have_the_name_that_stands_in_for_another():
+    fields = {"not a name": 1, "_0_": 2}
+    assert run_bolt(Does(lambda bolt, tup: bolt.emit([tup["_0_"]])), [fields]).emitted == [(2,)]

@@ -13,7 +13,7 @@ from topology.api.config import require_count, require_seconds
 from topology.api.errors import GraphError, suggest
 from topology.api.graph import Grouping, Subscription
 from topology.api.operator import Operator
-from topology.api.state_use import replaces_state, uses_state
+from topology.api.self_use import replaces_state, uses_state
 from topology.api.tuples import DEFAULT_STREAM, Stream
 
 # What Storm and streamparse call our methods. Such a method would silently never be called.

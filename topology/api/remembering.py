@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from topology.api.components import BatchBolt, Bolt, Spout
 from topology.api.config import Guarantee
 from topology.api.errors import GraphError
 from topology.api.operator import Operator
-from topology.api.state_use import uses_state
+from topology.api.self_use import uses_state
 
 if TYPE_CHECKING:
     from topology.api.graph import Node, Topology
@@ -64,6 +64,15 @@ class Remembering:
         """The components whose lanes can be in this one's output, itself among them."""
         inputs = () if name in self.keepers else self._topology.nodes[name].inputs
         return {name}.union(*(self.origins(each.source) for each in inputs))
+
+    def reaches(self, name: str, tasks: Iterable[int]) -> bool:
+        """Whether a tuple of this component's trees can get to one of `tasks`. A tree ends at a keeper."""
+        below: set[str] = set()
+        for node in self._topology.nodes.values():
+            senders = {name} | (below - self.keepers)
+            if any(each.source in senders for each in node.inputs):
+                below.add(node.name)
+        return any(self._topology.tasks[task].name in below for task in tasks)
 
     def check(self) -> None:
         for node in self._topology.nodes.values():

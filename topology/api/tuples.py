@@ -72,7 +72,7 @@ class Stream:
     @cached_property
     def tuple_class(self) -> type[Tuple]:
         """A class whose arguments are the values, then the engine's ticket for the tuple."""
-        taken = {*dir(Tuple), *Tuple.__annotations__, "_ticket"}
+        taken = {*dir(Tuple), *Tuple.__annotations__, "_ticket", *map("_{}_".format, range(len(self.fields)))}
         slots = [
             name if name.isidentifier() and name not in taken and not name.startswith("__") else f"_{at}_"
             for at, name in enumerate(self.fields)

@@ -13,6 +13,7 @@ from topology.api.errors import HALTS, OUTAGES, STOPS, BadSetting
 from topology.api.reports import Mode
 from topology.engine.executors.base import Outcome, Workbench
 from topology.engine.executors.kinds import executor_for
+from topology.engine.failing import report_failures
 from topology.engine.failures import Failed, had_no_effect, reason_for
 from topology.engine.herald import Lanes
 from topology.engine.host import Host
@@ -243,7 +244,7 @@ class BoltTask(Task[Bolt]):
         self._pass_on(outcome)
 
     def _give_up(self, failures: Sequence[Failed]) -> None:
-        self._fail(failures, self.node.name, self.context.task_index)
+        report_failures(self._host, self._record, failures, self.node.name, self.context.task_index)
 
     def _pass_on(self, outcome: Outcome) -> None:
         for table, _ in outcome.emits:

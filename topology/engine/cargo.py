@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from topology.engine.messages import Cause
-from topology.engine.table import Edges, Ints, Selection, Table, select, select_ids
+from topology.engine.table import Edges, Ints, Selection, Table, select, select_items
 
 
 class Sender:
@@ -53,7 +53,7 @@ class Messages:
         return self.table.bytes + 24 * len(self)
 
     def take(self, rows: Selection) -> Messages:
-        ids = None if self.ids is None else select_ids(self.ids, rows)
+        ids = None if self.ids is None else select_items(self.ids, rows)
         table = self.table.take(rows)
         serials, failures = self.serials[rows], self.failures[rows]
         return Messages(self.sender, table, ids, serials, failures, self.letters, self.began)

@@ -16,25 +16,20 @@ from topology.api.secrets import redact
 from topology.engine import codec
 from topology.engine.cargo import Joints, Messages, Sender
 from topology.engine.emits import Emitted
+from topology.engine.failing import send_failures
 from topology.engine.frontier import Frontier
 from topology.engine.host import Host
 from topology.engine.identity import Identities, LaneKind, identify, lane_of
-from topology.engine.ledger import Ledger, owners_of, random_edges
+from topology.engine.ledger import Ledger, random_edges
 from topology.engine.messages import Cause, Failures
 from topology.engine.outages import Outages
 from topology.engine.outbox import Outbox
 from topology.engine.record import TaskRecord
 from topology.engine.replays import Replays
-from topology.engine.table import Edges, Ints, Table, ints, select, select_ids
+from topology.engine.table import Edges, Ints, Table, ints, select_items
 
 PENDING_BYTES = 64 << 20
 _BURYING = "dead letters"
-
-
-def send_failures(host: Host, failures: Failures) -> None:
-    for owner, where in owners_of(failures.roots):
-        letters = list(select([failures.letters], where)[0]) if failures.letters else []
-        host.send(owner, Failures(failures.cause, failures.roots[where], failures.edges[where], letters))
 
 
 class Origin:
@@ -118,7 +113,7 @@ class Origin:
                 self._record.trees_done(len(rows))
                 if self._is_spout:
                     self._record.meter.latency.add(self._host.clock() - cargo.began, len(rows))
-                cargo.sender.done([None] * len(rows) if cargo.ids is None else select_ids(cargo.ids, rows))
+                cargo.sender.done([None] * len(rows) if cargo.ids is None else select_items(cargo.ids, rows))
 
     def fail(self, failures: Failures) -> None:
         for cargo, rows, places in self._ledger.find(failures.roots):

@@ -8,7 +8,7 @@ from functools import cache, reduce
 from itertools import chain, pairwise
 from operator import iadd, itemgetter
 from sys import getsizeof
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,7 +36,7 @@ def concatenated(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
 
 def select(columns: Sequence[Column], rows: Selection) -> Sequence[Column]:
     if type(columns) is TupleColumns:
-        return TupleColumns(columns.stream, cast(list[Tuple], select([columns.tuples], rows)[0]))
+        return TupleColumns(columns.stream, select_items(columns.tuples, rows))
     if isinstance(rows, slice):
         return [column[rows] for column in columns]
     indexes = rows.tolist()
@@ -46,8 +46,8 @@ def select(columns: Sequence[Column], rows: Selection) -> Sequence[Column]:
     return [list(pick(column)) for column in columns]
 
 
-def select_ids(ids: Any, rows: Selection) -> Any:
-    return ids[rows] if isinstance(ids, np.ndarray) else select([ids], rows)[0]
+def select_items(items: Any, rows: Selection) -> Any:
+    return items[rows] if isinstance(items, np.ndarray) else select([items], rows)[0]
 
 
 @dataclass(slots=True)

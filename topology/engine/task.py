@@ -6,8 +6,7 @@ last turn returned. All calls come from one thread.
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable
 from math import inf
 from typing import Any, Generic, TypeVar
 
@@ -21,11 +20,11 @@ from topology.api.errors import OUTAGES, STOPS
 from topology.api.measures import read_gauges
 from topology.api.reports import Mode, TaskReport
 from topology.engine.emits import EmitBuffer
-from topology.engine.failures import Failed, cause_of, letter_for, reason_for
+from topology.engine.failing import report_failures
+from topology.engine.failures import Failed, reason_for
 from topology.engine.herald import Herald, Lanes
 from topology.engine.host import Host
 from topology.engine.messages import (
-    Cause,
     Credit,
     Ending,
     Failures,
@@ -38,12 +37,12 @@ from topology.engine.messages import (
     with_one_settle,
 )
 from topology.engine.meter import Account, Spent
-from topology.engine.origin import Origin, send_failures
+from topology.engine.origin import Origin
 from topology.engine.outages import Outages
 from topology.engine.outbox import Outbox
 from topology.engine.record import TaskRecord
 from topology.engine.revival import Revival
-from topology.engine.table import Parcel, groups_of, ints
+from topology.engine.table import Parcel
 
 C = TypeVar("C", Spout, Bolt)
 
@@ -136,7 +135,7 @@ class Task(ABC, Generic[C]):
             case TasksLost():
                 self._outbox.forget(message.tasks)
                 self._herald.repeat()
-                if self._reaches(message.tasks):
+                if self._host.topology.remembering.reaches(self.node.name, message.tasks):
                     self._origin.fail_all()
             case SetMode():
                 self._mode = message.mode
@@ -244,35 +243,10 @@ class Task(ABC, Generic[C]):
         self._next_tick += period * ((now - self._next_tick) // period + 1)
         return True
 
-    def _fail(self, failures: Sequence[Failed], component: str, task_index: int) -> None:
-        """Tells the owners of these tuples' trees."""
-        letter = partial(letter_for, component=component, task_index=task_index)
-        letters = [letter(each.tup, each.error) for each in failures]
-        for each in letters:
-            self._record.failed(each)
-        causes = ints([cause_of(each.error) for each in failures])
-        self._record.counters.timed_out += (timeouts := int((causes == Cause.TIMEOUT).sum()))
-        self._record.counters.failed += len(failures) - timeouts
-        roots, edges = ints([it.root for it in failures]), np.array([it.edge for it in failures], np.uint64)
-        for cause, where in groups_of(causes):
-            chosen = letters[where] if isinstance(where, slice) else [letters[at] for at in where]
-            send_failures(self._host, Failures(Cause(cause), roots[where], edges[where], chosen))
-
     def _misrouted(self, subscriber: str, parcel: Parcel, error: Exception) -> None:
         if isinstance(error, STOPS):
             raise error
-        error = (
-            RuntimeError(reason_for(error)) if isinstance(error, OUTAGES) else error
-        )  # A route cannot wait.
+        if isinstance(error, OUTAGES):  # A route cannot wait.
+            error = RuntimeError(reason_for(error))
         lineage = zip(parcel.table.rows(), parcel.roots.tolist(), parcel.edges.tolist(), strict=True)
-        self._fail([Failed(*each, error) for each in lineage], subscriber, 0)
-
-    def _reaches(self, tasks: frozenset[int]) -> bool:
-        """Whether a tuple of this task's trees can get to one of `tasks`. A tree ends at a keeper."""
-        topology = self._host.topology
-        below: set[str] = set()
-        for node in topology.nodes.values():
-            senders = {self.node.name} | (below - topology.remembering.keepers)
-            if any(each.source in senders for each in node.inputs):
-                below.add(node.name)
-        return any(topology.tasks[task].name in below for task in tasks)
+        report_failures(self._host, self._record, [Failed(*each, error) for each in lineage], subscriber, 0)

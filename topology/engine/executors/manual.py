@@ -10,6 +10,7 @@ import numpy as np
 
 from topology.api.components import Bolt
 from topology.api.errors import STOPS, EmitError
+from topology.api.self_use import calls_ack
 from topology.api.tuples import DEFAULT_STREAM, Tuple
 from topology.engine.emits import Emitted
 from topology.engine.executors.base import Executor, Outcome, Workbench, joint_tag, listed
@@ -19,6 +20,10 @@ from topology.engine.failures import Failed, TimedOut, as_error
 from topology.engine.table import ints
 
 _MODULUS = 1 << 64
+_NO_ACK = (
+    "It has auto_ack = False, but none of its methods calls self.ack(tup). "
+    "Add that call or drop auto_ack = False, or every tuple will time out."
+)
 
 
 class ManualExecutor(Executor):
@@ -36,6 +41,8 @@ class ManualExecutor(Executor):
         # Timeouts run on a clock that stands still while the task is held up by others.
         self._stalled_seconds = 0.0
         self._awake = False
+        if not calls_ack(bolt):  # Not refused, since code outside the class may ack.
+            bench.record.log.warning(_NO_ACK)
 
     # What the bolt calls.
 
