@@ -71,7 +71,7 @@ class CassandraInsert(BatchBolt):
             fields for stream in context.inputs if (fields := fields_in(source_of(stream, self._columns)))
         ]
         may_repeat = context.config.guarantee is not Guarantee.AT_MOST_ONCE
-        self._newest = Newest(context) if may_repeat else None
+        self._newest = Newest(context) if context.skips_older else None
         try:
             self._writer = CassandraWriter(
                 self._client, TableName(keyspace, name), shapes, may_repeat=may_repeat

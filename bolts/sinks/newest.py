@@ -8,13 +8,13 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from topology.api.context import Context
+from topology.api.context import EXPENDABLE, Context
 from topology.api.tuples import Batch
 from topology.engine.identity import Identities, digest, joined, spans_of
 
 Failure = TypeVar("Failure")
 
-_FORMAT = "newest-1"
+_FORMAT = f"{EXPENDABLE}newest-1"
 _FORGOTTEN_SECONDS = 3600.0
 """A lane of which nothing is heard for so long belongs to an earlier life of its source."""
 

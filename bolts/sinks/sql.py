@@ -92,10 +92,9 @@ class SqlInsert(BatchBolt):
         database = self._url.database(context, creates=self._create)
         self._size_batches(type(database))
         sources = {stream: source_of(stream, self._columns) for stream in context.inputs}
-        guarantee = context.config.guarantee
-        guard = FencedGuard(database, context) if guarantee is Guarantee.EXACTLY_ONCE else None
-        is_replayed = guarantee is not Guarantee.AT_MOST_ONCE
-        self._newest = Newest(context) if self.skips_older and is_replayed else None
+        is_exact = context.config.guarantee is Guarantee.EXACTLY_ONCE
+        guard = FencedGuard(database, context) if is_exact else None
+        self._newest = Newest(context) if context.skips_older else None
         self._writer = TableWriter(database, expand(self._table), sources, self._roles, guard)
         self._writer.open()
 

@@ -16,7 +16,6 @@ from bolts.tables.rows import make_rows
 from bolts.tables.spec import Source, TableSpec, read_specs
 from topology.api.columns import Errors
 from topology.api.components import BatchBolt, Outputs
-from topology.api.config import Guarantee
 from topology.api.context import Context
 from topology.api.errors import BadRecord, BadSetting, GraphError, Unavailable
 from topology.api.tuples import Batch, Stream
@@ -66,7 +65,7 @@ class FillTables(BatchBolt):
         destination = self._url.destination(context)
         self.batch_size, self.batch_seconds = destination.batch_size, destination.batch_seconds
         self._writes_nulls = destination.writes_nulls
-        self._newest = None if context.config.guarantee is Guarantee.AT_MOST_ONCE else Newest(context)
+        self._newest = Newest(context) if context.skips_older else None
         tables = OpenTables(destination)
         try:
             destination.check_login()

@@ -1,11 +1,15 @@
 """With key= and no version=, the source's order says which row is the newest."""
 
+from collections import Counter
+
 import pytest
 
 from bolts import Filter, Map, SqlInsert
+from local_cluster import LocalCluster
 from spouts import IterableSpout
 from tests.sinks.replays import HeldBack, replaying
-from topology import Config, Guarantee, TopologyBuilder
+from tests.support.waiting import wait_until
+from topology import BatchBolt, Bolt, Config, Guarantee, Spout, TopologyBuilder
 from topology.testing import Simulation
 
 COLUMNS = "id INT PRIMARY KEY, text VARCHAR(9) CHECK (text <> 'bad')"
@@ -79,3 +83,99 @@ def test_keys_are_forgotten_once_nothing_earlier_can_come(sqlite):
     with Simulation(graph) as sim:
         sim.run_until(lambda: len(sim.emitted("sink")) >= 99)
         assert 0 < len(sim.component("sink")._newest._context.positions.load()) < 50
+
+
+class Count(Bolt):
+    outputs = ["id", "text"]
+
+    def prepare(self, context):
+        self.counts = Counter()
+
+    def execute(self, tup):
+        self.counts[tup.id] += 1
+        self.emit([tup.id, str(self.counts[tup.id])])
+
+
+class CountFromTheStart(Count):
+    def __init__(self):
+        self.counts = Counter()
+
+    def prepare(self, context):
+        pass
+
+
+class Total(Bolt):
+    outputs = ["id", "text"]
+    total = 0
+
+    def execute(self, tup):
+        self.total += 1
+        self.emit([tup.id, str(self.total)])
+
+
+class Suffix(Bolt):
+    outputs = ["id", "text"]
+
+    def __init__(self, suffix):
+        self.suffix = suffix
+
+    def execute(self, tup):
+        self.emit([tup.id, tup.text + self.suffix])
+
+
+class Copy(BatchBolt):
+    outputs = ["id", "text"]
+
+    def execute_batch(self, batch):
+        for tup in batch:
+            self.emit(list(tup))
+
+
+class OneRow(Spout):
+    """It never finishes, so the job stays resumable."""
+
+    outputs = ["id", "text"]
+
+    def __init__(self, id):
+        self.ids = [id]
+
+    def next_tuple(self):
+        if self.ids:
+            self.emit([self.ids.pop(), "text"])
+
+
+def through(step, sqlite, **config):
+    builder = TopologyBuilder("through", Config(**config))
+    builder.set_spout("rows", IterableSpout([(1, "old"), (1, "new")], ["id", "text"]))
+    builder.set_bolt("held", Filter(HeldBack(times=1).passes)).shuffle_grouping("rows")
+    builder.set_bolt("step", step).fields_grouping("held", "id")
+    sink = SqlInsert(sqlite.url, sqlite.create(COLUMNS), key="id")
+    builder.set_bolt("sink", sink).shuffle_grouping("step")
+    return builder.create_topology()
+
+
+@pytest.mark.parametrize("guarantee", REPLAYING)
+@pytest.mark.parametrize(
+    ("step", "last"), [(Count(), "2"), (CountFromTheStart(), "2"), (Total(), "2"), (Suffix("!"), "new!")]
+)
+def test_a_bolt_that_counts_in_memory_sets_the_order_itself(sqlite, step, last, guarantee):
+    with Simulation(through(step, sqlite, guarantee=guarantee)) as sim:
+        sim.run()
+    assert sqlite.rows() == [(1, last)]
+
+
+def test_a_key_does_not_make_a_batch_bolt_save_its_emits(sqlite):
+    assert not through(Copy(), sqlite).remembering.keepers
+
+
+def test_the_sink_of_a_stopped_job_may_be_renamed(sqlite):
+    sink = SqlInsert(sqlite.url, sqlite.create(COLUMNS), key="id")
+    for id, name in enumerate(["sink", "renamed"]):
+        builder = TopologyBuilder("renaming")
+        builder.set_spout("rows", OneRow(id))
+        builder.set_bolt(name, sink).shuffle_grouping("rows")
+        with LocalCluster() as cluster:
+            job = cluster.submit(builder.create_topology())
+            wait_until(lambda job=job: job.status().components["rows"].counters.acked)
+            job.kill()
+    assert sorted(sqlite.rows()) == [(0, "text"), (1, "text")]

@@ -13,6 +13,9 @@ from topology.api.measures import Tallies
 from topology.api.reports import DeadLetter
 from topology.api.tuples import Stream
 
+EXPENDABLE = "expendable/"
+"""Begins the key of a position that a new graph may leave behind, where any other is refused as an orphan."""
+
 
 class Positions(Protocol):
     """How far a spout has read, shared by its tasks. It outlasts the run, until a reset or a full drain.
@@ -108,6 +111,8 @@ class Context:
     """Hex digits that name this job until it starts afresh. It asks the store."""
     finished: Mapping[int, int] = field(default_factory=dict)
     """For a bolt that `skips_repeats`: by lane, the number below which every message is finished."""
+    skips_older: bool = False
+    """For a bolt that `skips_older`: whether the guarantee and the bolts above it allow that."""
     wake: Callable[[], None]
     """Has an idle spout polled now. Any thread may call it."""
     task_ids: Mapping[str, range] = field(repr=False)

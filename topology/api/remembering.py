@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from topology.api.columns import ColumnBolt
 from topology.api.components import BatchBolt, Bolt, Spout
 from topology.api.config import Guarantee
 from topology.api.errors import GraphError
 from topology.api.operator import Operator
-from topology.api.self_use import uses_state
+from topology.api.self_use import may_accumulate, uses_state
 
 if TYPE_CHECKING:
     from topology.api.graph import Node, Topology
@@ -43,6 +44,8 @@ class Remembering:
         self.ordered: set[str] = set()
         self.rememberers: set[str] = set()
         """Those that must know a replay: keepers, and sinks that keep EXACTLY_ONCE or skip older rows."""
+        self.skip_older: set[str] = set()
+        """The sinks that can go by the source's order, and leave out a row that a later one has overtaken."""
         self.audience: dict[str, set[str]] = {}
         """The rememberers that get each component's tuples, or their children, with no keeper between."""
         for node in reversed(list(topology.nodes.values())):
@@ -113,9 +116,20 @@ class Remembering:
                 self.ordered.add(name)
         guarantee = self._topology.config.guarantee
         is_exact = bolt.skips_repeats and guarantee is Guarantee.EXACTLY_ONCE
-        skips_older = bolt.skips_older and guarantee is not Guarantee.AT_MOST_ONCE
-        if name in self.keepers or is_exact or skips_older:
+        if bolt.skips_older and guarantee is not Guarantee.AT_MOST_ONCE and self._follows_sources(name):
+            self.skip_older.add(name)
+        if name in self.keepers or is_exact or name in self.skip_older:
             self.rememberers.add(name)
+
+    def _follows_sources(self, name: str) -> bool:
+        """Whether a later message always makes a newer input. A count in memory is newest when it is last."""
+        for each in self._topology.nodes[name].inputs:
+            above = self._topology.nodes[each.source].component
+            if isinstance(above, Spout) or uses_state(above) or above.ordered:
+                continue
+            if _goes_by_arrival(above) or not self._follows_sources(each.source):
+                return False
+        return True
 
     def _repeats(self, node: Node) -> str | None:
         component = node.component
@@ -130,6 +144,12 @@ class Remembering:
             if component.tick_seconds and not component.skips_repeats:
                 return "has ticks and no state, so a crash would lose what it holds. Keep that in self.state."
         return None
+
+
+def _goes_by_arrival(bolt: Bolt) -> bool:
+    if isinstance(bolt, BatchBolt):
+        return not bolt.forwards
+    return not isinstance(bolt, ColumnBolt) and may_accumulate(bolt)
 
 
 def _locates(spout: Spout) -> bool:

@@ -1,12 +1,14 @@
-"""Finds out from a bolt's code whether it uses `self.state` or `self.ack`, before anything runs."""
+"""Finds out from a bolt's code what it does with `self`, such as using `self.state`, before anything runs."""
 
 import dis
 import inspect
 from collections.abc import Iterator
 from itertools import pairwise
-from types import CodeType
+from types import CodeType, NoneType
 
 from topology.api.components import Bolt
+
+_UNCHANGING = (str, bytes, int, float, tuple, frozenset, NoneType, property)
 
 
 def uses_state(bolt: Bolt) -> bool:
@@ -25,23 +27,40 @@ def calls_ack(bolt: Bolt) -> bool:
     return type(bolt).ack is not Bolt.ack or bool(_uses(bolt, "ack"))
 
 
+def may_accumulate(bolt: Bolt) -> bool:
+    """Whether its methods set an attribute, or use one that can change in place, such as a dict of counts."""
+    for instruction, name in _all_uses(bolt, but="__init__"):
+        value = inspect.getattr_static(bolt, name, None)
+        if instruction == "STORE_ATTR" or not (isinstance(value, _UNCHANGING) or inspect.isroutine(value)):
+            return True
+    return False
+
+
 def _uses(bolt: Bolt, attribute: str) -> frozenset[str]:
-    """The instructions that the class's methods apply to that attribute of `self`."""
+    return frozenset(instruction for instruction, name in _all_uses(bolt) if name == attribute)
+
+
+def _all_uses(bolt: Bolt, but: str | None = None) -> Iterator[tuple[str, str]]:
+    """The instructions that the class's methods apply to attributes of `self`, each with the name."""
     bases = (base for base in type(bolt).__mro__ if base not in Bolt.__mro__)
-    members = (member for base in bases for member in vars(base).values())
+    members = (member for base in bases for name, member in vars(base).items() if name != but)
     functions = (inspect.unwrap(it.fget if isinstance(it, property) else it) for it in members)  # type: ignore[arg-type]
     codes = (it.__code__ for it in functions if inspect.isfunction(it) and it.__code__.co_argcount)
-    return frozenset(use for code in codes for use in _uses_in(code, code.co_varnames[0], attribute))
+    return (use for code in codes for use in _uses_in(code, code.co_varnames[0]))
 
 
-def _uses_in(code: CodeType, self_name: str, attribute: str) -> Iterator[str]:
+def _uses_in(code: CodeType, self_name: str) -> Iterator[tuple[str, str]]:
     instructions = (it for it in dis.get_instructions(code) if it.opname != "EXTENDED_ARG")
     for before, instruction in pairwise(instructions):
         # Some instructions load two names, of which the last is the one whose attribute is taken.
         loaded = before.argval[-1:] if isinstance(before.argval, tuple) else (before.argval,)
         is_variable = "FAST" in before.opname or "DEREF" in before.opname
-        if instruction.argval == attribute and is_variable and loaded == (self_name,):
-            yield instruction.opname
+        if not is_variable or loaded != (self_name,):
+            continue
+        if instruction.opname.endswith(("_ATTR", "_METHOD")):
+            yield instruction.opname, instruction.argval
+        elif instruction.opname == "COPY":  # As in `self.total += 1`, where the name comes later.
+            yield "STORE_ATTR", ""
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _uses_in(constant, self_name, attribute)
+            yield from _uses_in(constant, self_name)

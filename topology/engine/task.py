@@ -97,6 +97,7 @@ class Task(ABC, Generic[C]):
             new_term=host.new_term,
             job=host.job,
             finished=self._finished_above,
+            skips_older=node.name in topology.remembering.skip_older,
             wake=self._wake,
             bury=host.letters.add,
             task_ids=topology.task_ids,

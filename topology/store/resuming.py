@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from topology.api.context import EXPENDABLE
 from topology.api.errors import BadSetting
 from topology.api.remembering import Layout
 from topology.engine.keeping.summary import Summary, require_placeable
@@ -24,8 +25,8 @@ def start_notices(
 
 def _resumable(scope: Scope, graph: Mapping[str, Any], counts: Mapping[str, int]) -> list[str]:
     with scope.reading() as sql:
-        query = "SELECT DISTINCT component FROM topology_positions WHERE topology = ? ORDER BY component"
-        positioned = [name for (name,) in sql.execute(query, [scope.topology]).fetchall()]
+        query = "SELECT DISTINCT component FROM topology_positions WHERE topology = ? AND key NOT LIKE ?"
+        positioned = sorted(it for (it,) in sql.execute(query, [scope.topology, f"{EXPENDABLE}%"]).fetchall())
         query = "SELECT component, body FROM topology_state WHERE topology = ? AND kind = 'summary'"
         pages = sql.execute(query, [scope.topology]).fetchall()
     holding: dict[str, list[Summary]] = {}
