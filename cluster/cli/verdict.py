@@ -6,6 +6,7 @@ from typing import Any
 import typer
 
 from cluster.cli.text import counted
+from topology.api.status import fail_seldom
 
 UNHEALTHY = 3
 """The exit code. 1 is an error, and 2 a wrong option."""
@@ -16,7 +17,9 @@ def exit_if_unhealthy(status: Mapping[str, Any], say: Callable[[str], None]) -> 
     components = status["components"].values()
     messages = sum(it["counters"]["acked"] for it in components if it["kind"] == "spout")
     letters = sum(it["counters"]["dead_lettered"] for it in components)
-    if 0 < messages < 2 * letters:
+    bolts = [it["counters"] for it in components if it["kind"] == "bolt"]
+    failures = [(it["failed"] + it["timed_out"], it["executed"]) for it in bolts]
+    if 0 < messages < 2 * letters and not fail_seldom(failures):
         say(f"It ended unhealthy, with {counted(letters, 'dead letter')} for {counted(messages, 'message')}.")
     elif not status["healthy"]:
         say("It ended unhealthy.")

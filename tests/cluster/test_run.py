@@ -60,6 +60,20 @@ def test_a_run_whose_messages_are_mostly_dead_letters_exits_with_3(tmp_path, cou
     assert (done.returncode, "It ended unhealthy" in done.stderr) == (code, bool(code))
 
 
+def test_a_few_bad_rows_in_one_large_message_exit_with_0(tmp_path):
+    source = """
+        from bolts import FlatMap, ParseJson
+        from spouts import IterableSpout
+        from topology import TopologyBuilder
+
+        builder = TopologyBuilder("job")
+        builder.set_spout("texts", IterableSpout(["{ " * 3 + "1 " * 97]))
+        builder.set_bolt("split", FlatMap(lambda t: t.value.split(), ["value"])).shuffle_grouping("texts")
+        builder.set_bolt("parse", ParseJson()).shuffle_grouping("split")
+    """
+    assert "3 dead letters" in cli("run", write_project(tmp_path, source)).stderr
+
+
 def test_a_run_that_times_out_in_an_outage_exits_with_3(numbers):
     job = numbers.write(prepare="raise ConnectionError('no database')")
 

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import pytest
 
+from bolts import Count, Tumbling, Window
 from tests.support.components import Collect, Counting, Does, Feeder, Holder, StormFeeder, chain
 from topology import BadRecord, BadSetting, Config, Guarantee, TopologyBuilder, TopologyFailed, Unavailable
 from topology.store import dead_letters
@@ -189,6 +190,40 @@ def test_a_full_dead_letter_store_pauses_the_source(monkeypatch):
 def test_status_turns_unhealthy_when_most_messages_are_dead_letters(one_in, healthy):
     sim = Simulation(chain(Feeder(range(200)), raising(BadRecord(), lambda b, t: t.n % one_in == 0))).run()
     assert sim.status().healthy is healthy
+
+
+@pytest.mark.parametrize("messages", [1, 10])
+def test_a_few_bad_tuples_among_each_messages_many_are_no_alarm(messages):
+    split = Does(lambda bolt, tup: [bolt.emit([n]) for n in range(100)])
+    sim = Simulation(chain(Feeder(range(messages)), split, raising(BadRecord(), lambda b, t: t.n < 3))).run()
+    assert len(sim.dead_letters) == 3 * messages and sim.status().healthy
+
+
+def test_one_message_with_many_bad_tuples_is_no_alarm():
+    split = Does(lambda bolt, tup: [bolt.emit([tup.n]) for _ in range(1 if tup.n else 50)])
+    sim = Simulation(chain(Feeder(range(10)), split, raising(BadRecord(), lambda b, t: not t.n))).run()
+    assert len(sim.dead_letters) == 50 and sim.status().healthy
+
+
+def test_a_few_late_tuples_are_no_alarm_though_a_window_emits_fewer():
+    window = Window(Tumbling(60), time="n", time_unit="s", aggregates={"count": Count()})
+    sim = Simulation(chain(Feeder([*[600] * 100, 700, 1, 2, 3]), window, Collect())).run()
+    assert len(sim.dead_letters) == 3 and sim.status().healthy
+
+
+def test_a_small_source_that_is_all_bad_is_not_hidden_by_a_large_one():
+    builder = TopologyBuilder("two")
+    builder.set_spout("large", Feeder(range(100)))
+    builder.set_spout("small", Feeder(range(5)))
+    picky = raising(BadRecord(), lambda b, t: t._source == "small")
+    builder.set_bolt("picky", picky).shuffle_grouping("large").shuffle_grouping("small")
+    (problem,) = Simulation(builder.create_topology()).run().status().problems
+    assert "most messages of 'small'" in problem
+
+
+def test_the_alarm_goes_by_the_latest_messages():
+    sim = Simulation(chain(Feeder(range(50_000)), raising(BadRecord(), lambda b, t: t.n >= 33_000))).run()
+    assert not sim.status().healthy
 
 
 @pytest.mark.parametrize("grouping", ["all_grouping", "fields_grouping"])

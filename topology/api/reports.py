@@ -65,7 +65,10 @@ class TaskReport(Struct, kw_only=True):
     """Of the last `Reconfigure` that it has applied."""
     recently_done: int = 0
     recently_dead: int = 0
-    """Of the trees that this task began, how many ended lately, and how many dead letters they made."""
+    """Of the trees that this task began, how many ended lately, and how many made dead letters."""
+    recently_executed: int = 0
+    recently_failed: int = 0
+    """The same of the tuples that a bolt was given."""
     outage: str | None = None
     last_error: str | None = None
     last_traceback: str | None = None

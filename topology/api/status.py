@@ -1,7 +1,7 @@
 """Sums up the workers' reports for a person."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct, structs
 
@@ -35,12 +35,18 @@ def add_counters(all_counters: Iterable[Counters]) -> Counters:
     return Counters(*map(sum, zip(*map(structs.astuple, all_counters), strict=True)))
 
 
+def fail_seldom(bolts: Iterable[tuple[int, int]]) -> bool:
+    """Takes each bolt's failed and executed tuples. A message of a hundred is not lost with three of them."""
+    return 0 < sum(failed / max(executed, 1) for failed, executed in bolts) <= 0.5
+
+
 def summarize(reports: Iterable[TaskReport]) -> Status:
     by_component: dict[str, list[TaskReport]] = {}
     for report in sorted(reports, key=lambda report: report.task):
         by_component.setdefault(report.component, []).append(report)
     components = {name: _component(tasks) for name, tasks in by_component.items()}
     ailments = [text for name, tasks in by_component.items() for text in _ailments(name, tasks)]
+    ailments += [text for name in _suspects(by_component) if (text := _alarm(name, by_component[name]))]
     timeouts = [
         f"timeout: bolt {name!r} held {each.counters.timed_out} tuple(s) and neither acked nor failed them"
         for name, each in components.items()
@@ -73,7 +79,22 @@ def _ailments(name: str, tasks: Sequence[TaskReport]) -> list[str]:
     found += [
         f"stuck: task {it.task} of {name!r} is in a call that has not returned" for it in tasks if it.stuck
     ]
+    return found
+
+
+def _suspects(by_component: Mapping[str, Sequence[TaskReport]]) -> list[str]:
+    failures = [
+        (sum(it.recently_failed for it in tasks), sum(it.recently_executed for it in tasks))
+        for tasks in by_component.values()
+    ]
+    if not fail_seldom(failures):
+        return list(by_component)
+    spouts = [name for name, tasks in by_component.items() if tasks[0].is_spout]
+    return spouts if len(spouts) > 1 else []  # All of a small source can be a few of a bolt's tuples.
+
+
+def _alarm(name: str, tasks: Sequence[TaskReport]) -> str | None:
     dead, done = sum(it.recently_dead for it in tasks), sum(it.recently_done for it in tasks)
     if dead >= _FEWEST_DEAD_FOR_ALARM and dead * 2 > done:
-        found.append(f"dead letters: most messages of {name!r} end there ({dead} for the last {done})")
-    return found
+        return f"dead letters: most messages of {name!r} end there ({dead} for the last {done})"
+    return None

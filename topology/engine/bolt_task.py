@@ -237,7 +237,8 @@ class BoltTask(Task[Bolt]):
             self._outages.begin("execute", outage)
         elif outcome.acked or failures:
             self._outages.end("execute")
-        self._record.counters.executed += outcome.executed - len(retries)
+        self._record.counters.executed += (executed := outcome.executed - len(retries))
+        self._record.tuples.add(executed, len(failures))
         self._record.counters.acked += outcome.acked
         if failures:
             self._give_up(failures)

@@ -110,7 +110,7 @@ class Origin:
             if isinstance(cargo, Joints):
                 self._outbox.settle(*_shares_of(cargo, rows))
             else:
-                self._record.trees_done(len(rows))
+                self._record.trees.add(len(rows))
                 if self._is_spout:
                     self._record.meter.latency.add(self._host.clock() - cargo.began, len(rows))
                 cargo.sender.done([None] * len(rows) if cargo.ids is None else select_items(cargo.ids, rows))
@@ -208,7 +208,7 @@ class Origin:
         distinct = list({letter.id: letter for letter in reversed(letters)}.values())[::-1]
         self._host.letters.add(distinct)
         self._unburied.clear()
-        self._record.buried(distinct)
+        self._record.buried(distinct, len(set(roots)))
         self.settle(ints(roots), np.array(edges, np.uint64))
 
 

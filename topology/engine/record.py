@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from math import inf
 from typing import Any
 
@@ -13,7 +14,7 @@ from topology.engine.meter import Meter
 from topology.engine.table import Table
 
 _QUIET_SECONDS = 5.0
-_RECENT_TREES = 1000
+_RECENT = 1000
 
 
 class _Redactor(logging.Filter):
@@ -28,6 +29,21 @@ class _Redactor(logging.Filter):
 _REDACTOR = _Redactor()
 
 
+@dataclass(slots=True)
+class Lately:
+    """About the last thousand that were done, and how many of those went badly."""
+
+    done: float = 0.0
+    bad: float = 0.0
+
+    def add(self, done: int = 0, bad: int = 0) -> None:
+        self.done += done
+        self.bad += bad
+        if self.done > _RECENT:
+            self.bad *= _RECENT / self.done
+            self.done = _RECENT
+
+
 class TaskRecord:
     def __init__(self, name: str, debug: bool, clock: Callable[[], float], born: float) -> None:
         self.log = logging.getLogger(name)
@@ -39,8 +55,8 @@ class TaskRecord:
         self.last_error: str | None = None
         self.last_traceback: str | None = None
         self.exceptions = 0
-        self.recently_done = 0.0
-        self.recently_dead = 0.0
+        self.trees = Lately()
+        self.tuples = Lately()
         self._clock = clock
         self._quiet_until: dict[str, float] = {}
 
@@ -67,15 +83,10 @@ class TaskRecord:
         self.last_error, self.last_traceback = reason_for(error), traceback_of(error)
         self._warn("error", f"{where} raised {self.last_error}\n{self.last_traceback}".rstrip())
 
-    def trees_done(self, count: int) -> None:
-        self.recently_done += count
-        if self.recently_done > _RECENT_TREES:
-            self.recently_dead *= _RECENT_TREES / self.recently_done
-            self.recently_done = _RECENT_TREES
-
-    def buried(self, letters: Sequence[DeadLetter]) -> None:
+    def buried(self, letters: Sequence[DeadLetter], trees: int | None = None) -> None:
+        """`trees` is how many they came from, if some may share one."""
         self.counters.dead_lettered += len(letters)
-        self.recently_dead += len(letters)
+        self.trees.add(bad=min(len(letters), trees or len(letters)))
         last = letters[-1]
         place = f" at {last.position}" if last.position else ""
         self._warn("bury", f"dead letter{place}, from {last.component!r}: {last.reason}")
