@@ -19,7 +19,7 @@ from topology.api.checks import streams_of
 from topology.api.components import Outputs, Values
 from topology.api.context import Context
 from topology.api.errors import HALTS, EmitError, GraphError
-from topology.api.state_use import reads_state
+from topology.api.self_use import reads_state
 from topology.api.tuples import DEFAULT_STREAM, Stream, Tuple
 from topology.engine.codec import SCALARS, snapshot
 

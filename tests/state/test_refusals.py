@@ -8,7 +8,7 @@ from bolts import HttpPost
 from tests.state.graphs import Count, Log, keyed
 from tests.support.components import Collect, Does, Feeder, Holder, chain
 from topology import Bolt, GraphError, Guarantee, TopologyBuilder, TopologyFailed
-from topology.api.state_use import uses_state
+from topology.api.self_use import uses_state
 from topology.testing import run_bolt
 
 
