@@ -86,6 +86,14 @@ class Fetcher:
             limit -= _STRIDE
         return records
 
+    def refetch(self) -> None:
+        """Serves the client's log without a read. Its lines queue behind records, so those must go."""
+        cursors = list(self._cursors.values())
+        self.stop(self.partitions)
+        while self._consumer.consume(_STRIDE, 0):
+            pass
+        self.start(cursors)
+
     def known_end(self, partition: Partition) -> int:
         """Where the latest fetch found it to end, which may be seconds fresher than a survey. Or negative."""
         asked = TopicPartition(partition.topic, partition.number)

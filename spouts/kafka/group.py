@@ -46,12 +46,15 @@ class Group:
         answer = self._ask(lambda: self._consumer.committed(list(asked), REQUEST_SECONDS)).result()
         return {asked[each]: each.offset for each in answer if each.offset >= 0}
 
+    def poll(self) -> None:
+        """Serves its log and callbacks, which would otherwise pile up."""
+        self._thread.submit(self._consumer.poll, 0)
+
     def close(self) -> None:
         self._thread.submit(self._consumer.close)
 
     def _ask(self, request: Callable[[], list[TopicPartition]]) -> Future[list[TopicPartition]]:
         def ask() -> list[TopicPartition]:
-            self._consumer.poll(0)  # Serves its logs and callbacks, which would otherwise pile up.
             answer = request()
             # A request can succeed as a whole and still fail for a partition.
             if error := next((each.error for each in answer if each.error), None):

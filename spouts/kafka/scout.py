@@ -58,6 +58,7 @@ class Scout:
         self._thread.shutdown(wait=False)
 
     def _send(self, begun: frozenset[Partition], halted: frozenset[Partition]) -> None:
+        self._group.poll()
         surveyor = Surveyor(self._admin.client, self._subscription, self._group)
         self._request = self._thread.submit(surveyor.survey, begun, halted)
         self._sent_at = self._clock()

@@ -22,6 +22,8 @@ from topology.connect.settings import expand
 
 PATIENCE = 2.0
 """The longest, in seconds, that one call waits for the cluster."""
+UNREAD_SECONDS = 300.0
+"""How long the client may keep its log lines while the spout is not polled. An outage makes 40 a second."""
 
 COMMITS_FOLLOW_ACKS = "The spout commits a record when it is finished. Leave this setting out."
 RESERVED = {
@@ -91,6 +93,7 @@ class KafkaSpout(PartitionSpout):
         survey = self._scout.first_survey(PATIENCE)
         self._commits = Commits(self._group_client, context.positions)
         self._commit_due = context.clock() + self.commit_seconds
+        self._read_at = context.clock()
         layout = Layout(subscription.only_topic, self._tombstones, self._extra_fields)
         self._fetcher = Fetcher(self._client, group, context.log, layout)
         self._assignment = Assignment(context, self._first_offset, self._fetcher)
@@ -104,7 +107,7 @@ class KafkaSpout(PartitionSpout):
         context.gauges["lag"] = self._assignment.lag
 
     def next_tuple(self) -> None:
-        records = self._fetcher.read(self.wanted)
+        records, self._read_at = self._fetcher.read(self.wanted), self._context.clock()
         self._context.gauges["tombstones"] += records.skipped_tombstones
         if records:
             columns, ids = records.columns_and_ids()
@@ -124,6 +127,9 @@ class KafkaSpout(PartitionSpout):
 
         An outage is raised here and not in `next_tuple`, so that what can be read goes on at full speed.
         """
+        if (now := self._context.clock()) >= self._read_at + UNREAD_SECONDS:
+            self._fetcher.refetch()
+            self._read_at = now
         self._scout.patrol(self._assignment)
         self._context.gauges["lag"] = self._assignment.lag
         if self._context.clock() >= self._commit_due:

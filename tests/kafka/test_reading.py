@@ -1,5 +1,6 @@
 """What is emitted, and what is committed for it."""
 
+import json
 import time
 
 import pytest
@@ -162,6 +163,19 @@ def test_a_paused_spout_commits_late_acks_shows_its_lag_and_repeats_nothing(
     assert task.read(25) == list(range(25))
     task.ack(*range(7, 25))
     commits(task, 25)
+
+
+def test_a_long_pause_serves_every_client_and_loses_nothing(kafka, topic, spout, start, monkeypatch):
+    monkeypatch.setattr("spouts.kafka.spout.UNREAD_SECONDS", 5)
+    served = set()
+    settings = {"statistics.interval.ms": 50, "stats_cb": lambda text: served.add(json.loads(text)["name"])}
+    kafka.produce(topic, [b"x"] * 20)
+    task = start(spout(settings=settings), wanted=7)
+    task.read(7)
+    for _ in range(2):
+        served.clear()
+        task.run_until(lambda: len(served) == 3, read=False)  # One surveys, one commits and one fetches.
+    assert task.read(20) == list(range(20))
 
 
 def test_at_most_once_a_commit_is_with_kafka_when_it_returns(kafka, topic, group, spout, start):
