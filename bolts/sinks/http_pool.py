@@ -55,7 +55,10 @@ def _time_left(timeout: type[Exception]) -> float:
 
 class _Network(httpcore.SyncBackend):
     def connect_tcp(self, host: str, port: int, *_: Any, **__: Any) -> httpcore.NetworkStream:
-        return _Stream(super().connect_tcp(host, port, _time_left(httpcore.ConnectTimeout)))
+        """The time starts anew, or a host whose first address is dead could never be reached."""
+        stream = super().connect_tcp(host, port, seconds := _time_left(httpcore.ConnectTimeout))
+        deadline.set(time.monotonic() + seconds)
+        return _Stream(stream)
 
 
 class _Stream(httpcore.NetworkStream):

@@ -7,6 +7,7 @@ import threading
 import time
 from contextlib import closing, suppress
 from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
 import trustme
@@ -177,6 +178,21 @@ def test_the_timeout_ends_an_answer_that_drips():
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         with closing(Poster(url, {}, timeout=0.3)) as poster, pytest.raises(Unavailable, match="timed out"):
             poster.post(url, b"{}")
+
+
+def test_an_address_that_is_dead_leaves_time_for_the_next(server, monkeypatch):
+    """A stand-in for a host whose first address uses up the timeout, on the client's clock."""
+    connect, clock = socket.create_connection, SimpleNamespace(now=0.0)
+
+    def connect_late(address, timeout, **options):
+        clock.now += timeout
+        return connect(address, timeout, **options)
+
+    for module in ("http_client", "http_pool"):
+        monkeypatch.setattr(f"bolts.sinks.{module}.time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(socket, "create_connection", connect_late)
+    with closing(Poster(server.url, {}, timeout=60)) as poster:
+        assert poster.post(server.url, b"{}").status == 204
 
 
 @pytest.mark.parametrize("status", [301, 307, 401, 403, 404, 405])
