@@ -52,8 +52,6 @@ def _spout(kind: Kind, options: dict[str, Any]) -> Spout:
         case "mqtt":
             return spouts.MqttSpout(**options)
         case "kafka":
-            # A group of our own has only our commits, and following those would undo a reset.
-            first = spouts.FirstOffset("uncommitted_earliest" if "group" in options else "earliest")
-            return spouts.KafkaSpout(**options, first_offset=first, extra_fields=["timestamp", "headers"])
+            return spouts.KafkaSpout(**options, extra_fields=["timestamp", "headers"])
         case "amqp":
             return spouts.AmqpSpout(**options)
