@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from contextlib import closing
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 
 import msgspec
@@ -60,17 +60,19 @@ def database(name="database"):
     return closing(sqlite3.connect(path(name), isolation_level=None))
 
 
-def create_table(_, name="database"):
+def create_table(_, name="database", has_key=False):
     with database(name) as sql:
-        sql.executescript("PRAGMA journal_mode=WAL; CREATE TABLE t (key TEXT, n INTEGER)")
+        sql.execute("PRAGMA journal_mode=WAL")
+        sql.execute(f"CREATE TABLE t (key TEXT, n INTEGER {'PRIMARY KEY' if has_key else ''})")
 
 
-def insert(rows):
-    create_table(rows, "loop")
+def insert(rows, has_key=False):
+    create_table(rows, "loop", has_key)
+    on_conflict = "ON CONFLICT (n) DO UPDATE SET key = excluded.key" if has_key else ""
     with database("loop") as sql:
         for batch in batches(rows):
             sql.execute("BEGIN")
-            sql.executemany("INSERT INTO t VALUES (?, ?)", batch)
+            sql.executemany(f"INSERT INTO t VALUES (?, ?) {on_conflict}", batch)
             sql.commit()
             yield from each_n(batch)
 
@@ -129,6 +131,14 @@ CASES = [
         lambda: [Step(SqlInsert(url(), "t"))],
         insert,
         prepare=create_table,
+        stored=inserted,
+    ),
+    Case(
+        "SqlInsert, SQLite, an upsert",
+        400_000,
+        lambda: [Step(SqlInsert(url(), "t", key="n"))],
+        partial(insert, has_key=True),
+        prepare=partial(create_table, has_key=True),
         stored=inserted,
     ),
     Case(

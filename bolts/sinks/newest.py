@@ -1,5 +1,6 @@
 """Keeps a replayed or delayed row from replacing one that came after it in the same partition."""
 
+from base64 import b64decode, b64encode
 from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import count
 from math import inf
@@ -7,12 +8,14 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
 
 from topology.api.context import EXPENDABLE, Context
 from topology.api.tuples import Batch
-from topology.engine.identity import Identities, digest, joined, spans_of
+from topology.engine.identity import Identities, joined, mix, spans_of, to_bytes
 
 Failure = TypeVar("Failure")
+Integers = NDArray[np.int64]
 
 _FORMAT = f"{EXPENDABLE}newest-1"
 _FORGOTTEN_SECONDS = 3600.0
@@ -24,8 +27,8 @@ class _Page(NamedTuple):
 
     highest: dict[int, int]
     """The last message's number, by lane."""
-    numbers: dict[int, int]
-    """The number of the message that wrote each key."""
+    written: Integers
+    """Two rows: the number of the message that wrote each key, and the key's hash."""
     since: float
 
 
@@ -38,9 +41,10 @@ class Newest:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._prefix = f"{_FORMAT}/{context.task_index}/"
+        now = context.clock()
         # Those of all tasks, since a rebalance moves keys.
         self._pages = {
-            slot: _Page(dict(saved[0]), dict(zip(saved[1], saved[2], strict=True)), context.clock())
+            slot: _Page(dict(saved[0]), np.frombuffer(b64decode(saved[1]), "<i8").reshape(2, -1), now)
             for slot, saved in context.positions.load().items()
             if saved and slot.startswith(_FORMAT)
         }
@@ -52,7 +56,7 @@ class Newest:
         identities = joined([part.identities for part in batch.parts])
         assert identities is not None
         # Lanes, numbers and keys. Each lane has keys of its own, since only its own numbers compare.
-        rows = np.vstack([identities[:2], list(map(digest, identities[0].tolist(), keys))])
+        rows = np.vstack([identities[:2], mix(identities[0], _hashed(keys))])
         failures: dict[int, Failure] = {}
         waiting = np.ones(len(batch), np.bool_)
         while waiting.any() and (chosen := self._timely(rows, waiting)).any():
@@ -68,31 +72,42 @@ class Newest:
     def _timely(self, rows: Identities, waiting: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """Which of the waiting rows have not been overtaken, by a stored row or by an earlier one of them."""
         rows = rows[:, waiting]
-        spans, numbers, keys = spans_of(rows), rows[1].tolist(), rows[2].tolist()
-        wanted = set(keys)
-        newest: dict[int, int] = {}
-        for page in self._pages.values():
-            if any(page.highest.get(lane, low) > low for lane, (low, _) in spans.items()):
-                for key in wanted.intersection(page.numbers):
-                    newest[key] = max(page.numbers[key], newest.get(key, page.numbers[key]))
+        spans = spans_of(rows).items()
+        stored = [
+            page.written
+            for page in self._pages.values()
+            if any(page.highest.get(lane, low) > low for lane, (low, _) in spans)
+        ]
         timely = waiting.copy()
-        for place, number, key in zip(np.flatnonzero(waiting).tolist(), numbers, keys, strict=True):
-            if number < newest.get(key, number):
-                timely[place] = False
-            else:
-                newest[key] = number
+        timely[waiting] = _leads(*np.hstack([*stored, rows[1:]]))[-rows.shape[1] :]
         return timely
 
     def _record(self, rows: Identities) -> None:
         highest = {lane: high for lane, (_, high) in spans_of(rows).items()}
-        numbers = dict(zip(rows[2].tolist(), rows[1].tolist(), strict=True))
+        latest_first = rows[1:, ::-1]
+        written = latest_first[:, np.unique(latest_first[1], return_index=True)[1]]
         kept = {slot: page for slot, page in self._pages.items() if self._is_needed(page)}
         spent = [slot for slot in self._pages if slot not in kept and slot.startswith(self._prefix)]
         free = next(slot for at in count() if (slot := f"{self._prefix}{at}") not in kept)
-        saved = [list(highest.items()), list(numbers), list(numbers.values())]
+        saved = [list(highest.items()), b64encode(to_bytes(written)).decode()]
         self._context.positions.save(dict.fromkeys(spent) | {free: saved})
-        self._pages = kept | {free: _Page(highest, numbers, self._context.clock())}
+        self._pages = kept | {free: _Page(highest, written, self._context.clock())}
 
     def _is_needed(self, page: _Page) -> bool:
         unheard = inf if self._context.clock() > page.since + _FORGOTTEN_SECONDS else -inf
         return any(self._context.finished.get(lane, unheard) < high for lane, high in page.highest.items())
+
+
+def _leads(numbers: Integers, keys: Integers) -> NDArray[np.bool_]:
+    """Whether no earlier row with the same key has a higher number."""
+    order = keys.argsort(kind="stable")
+    groups = np.cumsum(np.diff(keys[order], prepend=0) != 0)
+    # Each key's scores lie above those of the keys before it, so one running maximum serves all.
+    scores = groups * len(keys) + np.unique(numbers, return_inverse=True)[1][order]
+    leads = np.empty(len(keys), np.bool_)
+    leads[order] = scores == np.maximum.accumulate(scores)
+    return leads
+
+
+def _hashed(keys: Iterable[Any]) -> Integers:
+    return np.fromiter(map(xxh3_64_intdigest, map(str.encode, map(repr, keys))), np.uint64).view(np.int64)
