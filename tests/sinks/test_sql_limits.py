@@ -30,13 +30,16 @@ CREATE TRIGGER cancel AFTER INSERT ON t REFERENCING NEW TABLE AS added EXECUTE F
 
 @pytest.mark.parametrize("guarantee", [Guarantee.AT_LEAST_ONCE, Guarantee.AT_MOST_ONCE])
 @pytest.mark.parametrize("options", [{}, {"key": "id"}], ids=["insert", "upsert"])
-def test_a_batch_that_takes_too_long_is_split(postgresql, options, guarantee):
+def test_a_batch_that_takes_too_long_is_split_and_a_lone_row_waits(postgresql, options, guarantee):
     postgresql.run(CANCELLING)
     sink = SqlInsert(postgresql.url, "t", **options)
     with Simulation(job(sink, numbered(16), guarantee=guarantee, max_attempts=2)) as sim:
-        (letter,) = sim.run().dead_letters
-    assert letter.values == {"id": 13} and "for one row" in letter.reason
-    assert sorted(postgresql.rows()) == [row for row in numbered(16) if row != (13,)]
+        sim.run_until(lambda: "for one row" in str(sim.status().problems))
+        sim.advance(10)
+        assert sorted(postgresql.rows()) == numbered(13)
+        postgresql.run("DROP TRIGGER cancel ON t")
+        assert sim.run().dead_letters == []
+    assert sorted(postgresql.rows()) == numbered(16)
 
 
 def test_a_lookup_that_takes_too_long_is_split(postgresql):

@@ -8,7 +8,7 @@ from typing import Any
 import psycopg
 from psycopg.pq import TransactionStatus
 
-from topology.api.errors import BadSetting, TopologyError, Unavailable
+from topology.api.errors import BadSetting, Unavailable
 from topology.connect.postgres import driver_options, is_refused_login, login_remedy, one_line
 from topology.connect.sql.database import Refused, TooMuch
 from topology.connect.sql.postgres import copy
@@ -124,10 +124,11 @@ class Session:
                     f"{self._server} says: {message}. Check the table and the user's grants."
                 ) from None
             if state in _OUT_OF_TIME and not committing:
-                # A lone row uses an attempt, since the server may only have been slow.
+                # For a lone row it is an outage, since the server may only be slow.
                 reason = f"{self._server}: {message}"
                 advice = "Raise the timeout, or look for a slow trigger or a missing index."
-                raise TooMuch(reason, alone=TopologyError(f"{reason}, for one row. {advice}")) from None
+                alone = Unavailable(f"{reason}, for one row. {advice}", nothing_written=True)
+                raise TooMuch(reason, alone=alone) from None
             clean = not committing or state.startswith("40")
             raise Unavailable(f"{self._server}: {message}", nothing_written=clean) from None
 
