@@ -106,11 +106,12 @@ class Assignment:
         # A leader that has cut its log has a new epoch. Any other, as from a backup, cannot know the place.
         if cut is None or extent.epoch <= cursor.epoch_at(wanted):
             start = extent.end if self._context.config.guarantee is Guarantee.AT_MOST_ONCE else extent.first
+            self._begin_next_log(cursor.partition, start)
         elif cursor.progress.position < cut:
-            return False  # Records that survived are unfinished, and only this log's position holds them.
+            return False  # Records that survived are unfinished, and only this cursor's position holds them.
         else:
-            start = max(cut, extent.first)
-        self._begin_next_log(cursor.partition, start)
+            # The lane stays: epochs tell new records from lost ones, and a mere marker can look like a cut.
+            self._begin(self._logs[cursor.partition], Position(start := max(cut, extent.first)))
         report = "the log of %s was cut back below offset %d. Resuming at offset %d."
         self._context.log.warning(report, cursor.partition, wanted, start)
         return True

@@ -1,9 +1,11 @@
 """What state knows a record by, and which partitions hold event time back."""
 
+import copy
 import os
 
 import numpy as np
 import pytest
+from confluent_kafka import Producer
 
 from spouts.cursors import Cursors
 from spouts.kafka import KafkaSpout
@@ -123,7 +125,34 @@ def test_offsets_that_a_broker_lost_and_gave_out_again_are_read_and_count_as_new
         assert read(before_cut, 3, acked=2) == unnoticed
         assert read(before_cut, 1) == {b"newer": unnoticed[b"newer"]}
     assert old[b"kept"] == unnoticed[b"kept"] < old[b"lost"] < unnoticed[b"new"]
-    assert list(noticed) == [b"new", b"newer"] and noticed[b"new"][0] != old[b"lost"][0]
+    assert list(noticed) == [b"new", b"newer"] and noticed.items() <= unnoticed.items()
+
+
+@pytest.mark.soak
+def test_a_later_leader_s_marker_before_the_position_changes_no_place(start, positions):
+    """The position has the epoch of the last record, so the leader takes it for a cut."""
+    with KafkaBroker() as kafka:
+        topic = kafka.create_topic()
+        kafka.produce(topic, [b"old"])
+        kafka.stop()
+        kafka.start()
+        producer = Producer(kafka.client_settings({"transactional.id": topic}))
+        producer.init_transactions(60)
+        producer.begin_transaction()
+        producer.produce(topic, b"aborted")
+        producer.flush(60)
+        producer.abort_transaction(60)
+        first = start(KafkaSpout(kafka.servers, topic))
+        first.ack(*first.read(1))
+        first.run_until(lambda: positions.values[first.records[0].lane] == [3, 0])
+        crashed = copy.deepcopy(positions)
+        kafka.produce(topic, [b"new"])
+        first.read(2)
+        second = start(KafkaSpout(kafka.servers, topic), crashed)
+        second.read(1)
+        for task in (first, second):
+            task.spout.close()
+    assert places(second).items() <= places(first).items()
 
 
 def test_a_partition_has_a_backlog_until_its_last_record_is_emitted(kafka, spout, start):
