@@ -1,7 +1,6 @@
 """Verbs that change what a pool runs."""
 
 import sys
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +9,6 @@ import typer
 from cluster.cli.following import await_pool, await_start, await_view, failure, is_over
 from cluster.cli.options import DrainSeconds, Name, NewName, Reset, Settings, Target, pairs
 from cluster.cli.text import components_table, counted, printable
-from cluster.cli.verdict import exit_if_unhealthy
 from cluster.client import Client
 from cluster.wire.control import DRAIN_SECONDS, Rebalance, Recipe, Submission, Version
 from topology.api.errors import BadSetting
@@ -53,7 +51,6 @@ def submit(
     print(f"Topology {name!r} has drained.")
     if count := view["dead_letters"]:
         print(f"It has {counted(count, 'dead letter')}. See: topology dead-letters {name}")
-    exit_if_unhealthy(view, partial(print, file=sys.stderr))
 
 
 def _package(target: str, name: str | None, settings: dict[str, str]) -> tuple[Version, bytes]:

@@ -65,7 +65,7 @@ def run(
     if result.dead_letters and not dry:
         letters = counted(len(result.dead_letters), "dead letter")
         say(f"\nIt made {letters}. See: topology dead-letters {job.name} --local")
-    exit_if_unhealthy(msgspec.to_builtins(result.status), say)
+    exit_if_unhealthy(result.status, say)
 
 
 def _follow(

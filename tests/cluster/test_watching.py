@@ -140,8 +140,8 @@ def test_dead_letters_outlast_a_kill_and_stay_apart_from_local_ones(pool, tmp_pa
     assert cli("run", job, check=False).returncode == 3
     assert "add --local" in refusal("dead-letters", "job", "--purge")
     done = cli("submit", job, "--wait", check=False)
-    assert done.returncode == 3 and "It has 1,500 dead letters" in done.stdout
-    assert "unhealthy, with 1,500 dead letters for 1,500 messages" in done.stderr
+    assert done.returncode == 0 and "It has 1,500 dead letters" in done.stdout
+    assert "! dead letters: most messages" in done.stdout
     cli("kill", "job")
     assert len({it["values"]["value"] for it in pool.dead_letters("job")}) == 1500
     assert json.loads(cli("dead-letters", "job", "--purge", "--json").stdout) == {"purged": 1500}
