@@ -12,7 +12,6 @@ import psycopg
 import pytest
 
 from cluster.project.loading import load
-from tests.support.jobs import source
 from tests.support.ledger import judge
 from tests.support.pool import cli
 from tests.support.rabbitmq import RabbitMq
@@ -139,14 +138,14 @@ class TestBrokerCrash:
 
     def test_a_broker_crash_loses_nothing_that_it_had_stored(self, rabbit, table, cluster):
         job = start_locally(cluster)
-        wait_until(lambda: source(job).gauges.get("prefetch"), "it to make the queue")
+        wait_until(lambda: job.status().components["readings"].gauges.get("prefetch"), "its queue")
         with psycopg.connect(table.url) as connection:
             connection.execute("LOCK TABLE tv_room IN SHARE MODE")
             publish(rabbit, range(5000))
             wait_until(lambda: job.status().components["compare"].counters.emitted, job.status)
             rabbit.evaluate("mnesia:sync_log()")  # The queue's own record must have been stored too.
             with rabbit.stopped():
-                wait_until(lambda: source(job).outage, job.status)
+                wait_until(lambda: job.status().components["readings"].outage, job.status)
         publish(rabbit, range(5000, 6000))
         rabbit.await_empty("tv_room")
         found = verdict(table, 6000)
