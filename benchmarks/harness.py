@@ -50,11 +50,11 @@ def running_pool(slots):
         pool.destroy()
 
 
-def peer_python(name, *requirements):
+def peer_python(name, *requirements, base=sys.executable):
     """The interpreter of an environment that holds only this peer."""
     folder = CACHE / "peers" / name
     if not (folder / "installed").exists():
-        subprocess.run([os.environ.get("PEER_PYTHON", sys.executable), "-m", "venv", folder], check=True)
+        subprocess.run([base, "-m", "venv", folder], check=True)
         subprocess.run([folder / "bin/pip", "install", "--quiet", *requirements], check=True)
         (folder / "installed").touch()
     return folder / "bin/python"

@@ -11,6 +11,8 @@ from tests.support.maven import classpath
 from tests.support.waiting import free_port
 
 BYTEWAX, QUIX, PATHWAY, STORM = "Bytewax 0.21.1", "Quix Streams 3.28.1", "Pathway 0.33.0", "Storm 2.8.3"
+BYTEWAX_PYTHON = os.environ.get("BYTEWAX_PYTHON", "python3.12")
+"""It has no build for a later one."""
 
 
 def _version(peer):
@@ -23,7 +25,8 @@ def _as_ours(*libraries):
 
 def bytewax(flow, workers=1):
     """Its workers are processes, since threads would share the interpreter's lock."""
-    python = peer_python("bytewax", f"bytewax=={_version(BYTEWAX)}", *_as_ours("confluent-kafka", "msgspec"))
+    requirements = [f"bytewax=={_version(BYTEWAX)}", *_as_ours("confluent-kafka", "msgspec")]
+    python = peer_python("bytewax", *requirements, base=BYTEWAX_PYTHON)
     command = [python, "-m", "bytewax.run", flow]
     if workers == 1:
         return processes(command)
@@ -44,7 +47,7 @@ def pathway(job):
 @cache
 def _storm_classpath():
     parts = (f"org.apache.storm:storm-{it}:{_version(STORM)}" for it in ("server", "client", "kafka-client"))
-    jars = classpath(*parts, "org.apache.kafka:kafka-clients:3.9.1", "org.postgresql:postgresql:42.7.7")
+    jars = classpath(*parts, "org.apache.kafka:kafka-clients:4.4.0", "org.postgresql:postgresql:42.7.15")
     sources, classes = JOBS / "storm", CACHE / "peers" / "storm"
     subprocess.run(["javac", "-proc:none", "-cp", jars, "-d", classes, *sources.glob("*.java")], check=True)
     return f"{classes}:{sources}:{jars}"
