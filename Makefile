@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# The tests need Ray, which has no build for a later Python than .python-version names. The demo runs on those too.
+PYTHON ?= $(or $(shell command -v python$$(cat .python-version)),python3)
 BIN := .venv/bin
 
 .PHONY: demo test lint soak bench servers

@@ -50,7 +50,7 @@ def main():
         if not is_chosen(title):
             continue
         figures = zip(*(from_memory(job) for _ in range(ROUNDS)), strict=True)
-        table.append([title, *map(spread, figures, [",.0f", ",.0f", ".2f", ".0f"])])
+        table.append([title, *map(spread, figures, [",.0f", ",.0f", ".2f", ".0f"], strict=True)])
     show(
         f"From memory, in one worker, after compiling. Median (range) of {ROUNDS} rounds.",
         ["", "evaluations/s", "per CPU second", "times the loop", "peak MB, with all input and output"],

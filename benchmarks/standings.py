@@ -25,7 +25,10 @@ def race(name, title, contestants, course_for, unit="records"):
     show(
         "Ours as a multiple of each other's, round by round.",
         ["", "beside", "rate", "CPU", "memory"],
-        [[one, other, *_cells(map(_ratios, runs[one], runs[other]), [".2f"] * 3)] for one, other in pairs],
+        [
+            [one, other, *_cells(map(_ratios, runs[one], runs[other], strict=True), [".2f"] * 3)]
+            for one, other in pairs
+        ],
     )
     RESULTS.mkdir(exist_ok=True)
     rates = {who: [it.rate for it in figures] for who, figures in runs.items()}
@@ -38,4 +41,4 @@ def _ratios(ours, theirs):
 
 
 def _cells(rounds, forms):
-    return map(spread, zip(*rounds, strict=True), forms)
+    return map(spread, zip(*rounds, strict=True), forms, strict=True)

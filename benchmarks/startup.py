@@ -32,5 +32,5 @@ def main():
     show(
         f"Starting and idling. Median (range) of {ROUNDS} rounds.",
         ["submit to first tuple, seconds", "an idle worker's % of a core", "its MB"],
-        [list(map(spread, figures, [".2f", ".1f", ".0f"]))],
+        [list(map(spread, figures, [".2f", ".1f", ".0f"], strict=True))],
     )

@@ -26,7 +26,7 @@ class Filter(ColumnBolt):
         verdicts, errors = apply_each(self.fn, rows.tuples, False)
         try:
             flags = bytearray(verdicts)  # Takes bools, and refuses whatever else would need a closer look.
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             verdicts, undecided = apply_each(_truth, verdicts, False)
             flags, errors = bytearray(verdicts), errors | undecided
         return Transformed(parents=(np.frombuffer(flags, np.uint8) > 0).nonzero()[0], errors=errors)

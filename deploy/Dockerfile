@@ -1,5 +1,5 @@
 # From the repository's root: docker build -t topology-streams -f deploy/Dockerfile .
-ARG BASE=python:3.11-slim
+ARG BASE=python:3.14-slim
 
 FROM ${BASE} AS build
 ARG EXTRAS=all

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,11 +18,9 @@ MAX_CURSORS = 1 << (63 - OFFSET_BITS)
 EPOCH_BITS = 32
 NO_EPOCH = -1
 
-Partition = TypeVar("Partition", bound=Hashable)
-
 
 @dataclass(slots=True)
-class Cursor(Generic[Partition]):
+class Cursor[Partition: Hashable]:
     """The reading of one partition, from one start."""
 
     partition: Partition
@@ -58,7 +56,7 @@ class Cursor(Generic[Partition]):
         return numbers
 
 
-class Cursors(Generic[Partition]):
+class Cursors[Partition: Hashable]:
     def __init__(self) -> None:
         self.current: dict[Partition, Cursor[Partition]] = {}
         self._all: list[Cursor[Partition]] = []

@@ -71,7 +71,7 @@ class IterableSpout(NumberedSpout):
             with closing(self._fed_chunks(source)) as chunks:
                 yield from self._read_chunks(chunks, 1)
 
-    def _fed_chunks(self, source: Source) -> Generator[list[Any], None, None]:
+    def _fed_chunks(self, source: Source) -> Generator[list[Any]]:
         if isinstance(source, Iterator) and self._rows.started:
             raise BadSetting(
                 "its iterator was already started in this process, and cannot be wound back. "

@@ -66,7 +66,7 @@ class NumberedSpout(Spout):
     def close(self) -> None:
         self._steps.close()
 
-    def _run(self) -> Generator[None, None, None]:
+    def _run(self) -> Generator[None]:
         yield from self._read()
         self._unread = dict.fromkeys(self._unread, False)
         self.finish()

@@ -1,7 +1,5 @@
 """Finds a field in many JSON objects at once, whatever the case of its key, and along a path."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from functools import partial
 from itertools import repeat

@@ -1,7 +1,5 @@
 """Reads a schema, such as {"id": str, "level": float | None}, and refuses what no parser could fill."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace

@@ -27,7 +27,7 @@ def is_format(format: str) -> bool:
     sample = datetime(2001, 2, 3, tzinfo=UTC)
     try:
         return format in UNITS or datetime.strptime(sample.strftime(format), format).year == sample.year
-    except (ValueError, re.error):
+    except ValueError, re.error:
         return False
 
 
@@ -85,7 +85,7 @@ def _from_count(count: Decimal, unit: str | None) -> datetime:
         raise ValueError("is out of range for a time") from None
 
 
-def unit_of(count: Decimal | int) -> str:
+def unit_of(count: Decimal | float) -> str:
     """From 1973 to 2286, no two units give counts of the same size."""
     for unit, per_second in UNITS.items():
         if 10**8 * per_second <= count < 10**10 * per_second:

@@ -38,7 +38,7 @@ class Rule(Bolt):
     outputs = ["row"]
     thread_bound = False
 
-    def __new__(cls, *arguments: Any, **keywords: Any) -> "Rule":
+    def __new__(cls, *arguments: Any, **keywords: Any) -> Rule:
         """Only a rule that remembers is an operator, so that the others pay for no checkpoints."""
         if cls is Rule:
             cls = (

@@ -91,7 +91,7 @@ class AmqpPublish(Publisher):
             self._outlet.link.close()
             self._outlet = None
 
-    def _open_outlet(self) -> "Outlet":
+    def _open_outlet(self) -> Outlet:
         from bolts.sinks.amqp_outlet import Outlet
 
         exchange = expand(self._exchange)

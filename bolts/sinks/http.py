@@ -1,7 +1,5 @@
 """The sink for HTTP endpoints."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -170,6 +168,6 @@ def _mark(messages: Sequence[Message], stage: Stage) -> None:
 def _is_json(body: bytes) -> bool:
     try:
         msgspec.json.decode(body.decode(), type=msgspec.Raw)
-    except (ValueError, RecursionError, msgspec.DecodeError):
+    except ValueError, RecursionError, msgspec.DecodeError:
         return False
     return True

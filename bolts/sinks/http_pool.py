@@ -42,7 +42,7 @@ def _proxy_for(origin: httpx.URL) -> httpcore.Proxy | None:
         raise BadSetting(f"a SOCKS proxy is not supported. Set {origin.scheme.upper()}_PROXY or NO_PROXY.")
     try:
         proxy = httpx.Proxy(address if "://" in address else f"http://{address}")
-    except (ValueError, httpx.InvalidURL):
+    except ValueError, httpx.InvalidURL:
         raise BadSetting("the proxy in the environment is not like http://host:port.") from None
     return httpcore.Proxy(str(proxy.url), proxy.raw_auth)
 

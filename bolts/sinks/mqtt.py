@@ -92,7 +92,7 @@ class MqttPublish(Publisher):
             self._connection.close()
             self._connection = None
 
-    def _log_in(self) -> "Connection":
+    def _log_in(self) -> Connection:
         name = self._name or f"topology{secrets.token_hex(7)}"
         self._connection = connection = self._broker.dial(name, lasting=False)
         try:
@@ -106,7 +106,7 @@ class MqttPublish(Publisher):
             raise
         return connection
 
-    def _publish(self, connection: "Connection", waiting: deque[Message]) -> None:
+    def _publish(self, connection: Connection, waiting: deque[Message]) -> None:
         window = min(getattr(connection.limits, "ReceiveMaximum", _WINDOW), _WINDOW)
         ids = cycle(range(1, packets.LAST_ID + 1))
         flying: dict[int, Message] = {}
@@ -122,7 +122,7 @@ class MqttPublish(Publisher):
             if connection.seconds_stalled(confirmed_at) > _RECEIPT_SECONDS:
                 raise Unavailable(f"{self._broker} has confirmed nothing for {_RECEIPT_SECONDS:g} s.")
 
-    def _launch(self, connection: "Connection", message: Message, id: int) -> bool:
+    def _launch(self, connection: Connection, message: Message, id: int) -> bool:
         packet = packets.publish(id, message.address.encode(), message.body, self._retain, self._broker.is_v5)
         if len(packet) > (limit := getattr(connection.limits, "MaximumPacketSize", packets.MOST_BYTES)):
             message.refuse(f"the message has {len(packet):,} bytes, and {self._broker} takes {limit:,}.")

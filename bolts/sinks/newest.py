@@ -4,7 +4,7 @@ from base64 import b64decode, b64encode
 from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import count
 from math import inf
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,6 @@ from topology.api.context import EXPENDABLE, Context
 from topology.api.tuples import Batch
 from topology.engine.identity import Identities, joined, mix, spans_of, to_bytes
 
-Failure = TypeVar("Failure")
 Integers = NDArray[np.int64]
 
 _FORMAT = f"{EXPENDABLE}newest-1"
@@ -49,7 +48,7 @@ class Newest:
             if saved and slot.startswith(_FORMAT)
         }
 
-    def write(
+    def write[Failure](
         self, batch: Batch, keys: Iterable[Any], write: Callable[[Collection[int]], Mapping[int, Failure]]
     ) -> dict[int, Failure]:
         """`write` gets the places of the rows to leave out, and returns the failures of the others."""

@@ -89,7 +89,7 @@ class Publisher(BatchBolt):
         """Extend it to refuse what the far side cannot take, so that a dry run shows that too."""
         bodies, errors = json_bodies(rows) if self._payload is None else field_bodies(rows, self._payload)
         addresses, misaddressed = self._address.fill(rows)
-        messages = list(map(Message, bodies, addresses))
+        messages = list(map(Message, bodies, addresses, strict=True))
         for at, error in (errors | misaddressed).items():
             messages[at].error = error
         return messages

@@ -15,7 +15,7 @@ class Lot:
     """Where each row's message is in the batch."""
     columns: Mapping[str, Column]
 
-    def without(self, places: Collection[int]) -> "Lot":
+    def without(self, places: Collection[int]) -> Lot:
         if not places:
             return self
         kept = [at for at, place in enumerate(self.places) if place not in places]

@@ -69,7 +69,7 @@ def _is_kafka(fields: Any) -> bool:
 def _properties(given: Mapping[str, Any]) -> dict[str, Any]:
     try:
         found = dict(given.get("properties") or given.get("headers") or ())
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise BadRecord("the message's properties are neither a dict nor a list of pairs.") from None
     return {_text(name): _text(it) if isinstance(it, bytes) else it for name, it in found.items()}
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, TypeVar
+from typing import Any
 
 from bolts.tables.paths import Path
 from topology.api.errors import GraphError, suggest
@@ -39,9 +39,6 @@ class Key(StrEnum):
     PARTITION = "Partition"
     CLUSTERING = "Clustering"
     NONE = "None"
-
-
-Choice = TypeVar("Choice", Source, Key)
 
 
 @dataclass(frozen=True)
@@ -105,7 +102,9 @@ class _Object:
             raise self.fault(key, "it is missing.")
         return text
 
-    def choice(self, key: str, choices: type[Choice], default: Choice | None = None) -> Choice:
+    def choice[Choice: (Source, Key)](
+        self, key: str, choices: type[Choice], default: Choice | None = None
+    ) -> Choice:
         text = (self.optional(key) or default) if default else self.required(key)
         if text not in list(choices):
             raise self.fault(key, f"it cannot be {text!r}. {suggest(text, map(str, choices))}")

@@ -54,7 +54,7 @@ def _container(type: CqlType, value: bytes) -> Any:
     types = type.items if type.name == "tuple" else type.items * (type.dimension or len(items))
     if len(items) != len(types):
         raise ValueError(f"has {len(items)} items, not {len(types)}")
-    return tuple(map(_item, types, items))
+    return tuple(map(_item, types, items, strict=True))
 
 
 def _item(type: CqlType, value: Raw | bytes) -> Any:
@@ -67,7 +67,7 @@ def _item(type: CqlType, value: Raw | bytes) -> Any:
 def _decoded(decode: Callable[[bytes], Any], value: bytes, shape: str) -> Any:
     try:
         return decode(value)
-    except (msgspec.DecodeError, RecursionError):
+    except msgspec.DecodeError, RecursionError:
         raise ValueError(f"is not {shape} in JSON") from None
 
 

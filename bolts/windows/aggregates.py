@@ -138,7 +138,7 @@ class Count(Aggregate):
 
     def fold(self, states: Sequence[int], groups: Groups, column: Column | None) -> list[int]:
         counts = groups.sizes.tolist() if column is None else count_values(groups, column)
-        return list(map(add, states, counts))
+        return list(map(add, states, counts, strict=True))
 
     def combine(self, states: Sequence[int]) -> int:
         return sum(states)
@@ -162,7 +162,7 @@ class OfField(Aggregate):
         return apply_each(self._check_value, column)[1]
 
     def _are_usual(self, column: Column) -> bool:
-        return not any(map(ne, column, column))
+        return not any(map(ne, column, column, strict=True))
 
     def _check_value(self, value: Any) -> None:
         if value is not None and type(value) not in self.kinds:

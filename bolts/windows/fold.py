@@ -37,7 +37,7 @@ class Arrivals:
     def __len__(self) -> int:
         return len(self.times)
 
-    def take(self, rows: list[int]) -> "Arrivals":
+    def take(self, rows: list[int]) -> Arrivals:
         *values, triggers = (None if it is None else pick(it, rows) for it in (*self.values, self.triggers))
         return Arrivals([pick(column, rows) for column in self.keys], self.times[rows], values, triggers)
 
@@ -76,7 +76,7 @@ class Fold:
             for aggregate, states, column in zip(self._aggregates, columns, values, strict=True)
         ]
         for at in self._collected:
-            folded[at] = list(map(self._chunks.seal, groups.keys, folded[at]))
+            folded[at] = list(map(self._chunks.seal, groups.keys, folded[at], strict=True))
         return list(map(list, zip(*folded, strict=True)))
 
     def combine(self, parts: Sequence[States]) -> States:
@@ -105,7 +105,7 @@ class Fold:
             done = len(column)
             states = list(map(itemgetter(at), cells[done:]))
             if at in self._collected:
-                states = list(map(self._chunks.read, keys[done:], states))
+                states = list(map(self._chunks.read, keys[done:], states, strict=True))
             values, failures = aggregate.result_column(states)
             for row, error in failures.items():
                 if isinstance(error, HALTS):

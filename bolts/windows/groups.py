@@ -30,11 +30,11 @@ class Groups:
     """Each row's group."""
 
     @staticmethod
-    def by_key(columns: Sequence[Column], length: int) -> "Groups":
+    def by_key(columns: Sequence[Column], length: int) -> Groups:
         (grouper := Grouper(len(columns))).add(columns, length)
         return grouper.groups()
 
-    def divided(self, slots: Integers) -> tuple["Groups", Integers]:
+    def divided(self, slots: Integers) -> tuple[Groups, Integers]:
         """A group for each slot and key, by rising slot, and each one's slot."""
         if slots.min() == slots.max():
             return self, np.full(len(self.keys), slots[0])

@@ -2,7 +2,6 @@
 
 from bisect import bisect_left, insort
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 
@@ -10,7 +9,6 @@ from bolts.windows.fold import Arrivals, Fold, States
 from bolts.windows.groups import Integers
 from bolts.windows.shelf import Key, Shelf
 
-Times = TypeVar("Times", int, Integers)
 Pane = dict[Key, States]
 
 
@@ -19,7 +17,7 @@ def pane_starts(times: Integers, size: int, hop: int) -> Integers:
     return times - np.minimum(times % hop, (times + size) % hop)
 
 
-def next_multiple(time: Times, step: int) -> Times:
+def next_multiple[Times: (int, Integers)](time: Times, step: int) -> Times:
     """The first above `time`."""
     return time - time % step + step
 

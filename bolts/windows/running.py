@@ -52,7 +52,7 @@ class Running(Aggregating):
     def flush(self) -> None:
         """Rows that cannot fail wait for the checkpoint, so that each key is worked on and emitted once."""
         if self._waiting.rows:
-            self._add(self._waiting.groups(), list(map(_chained, *self._waiting_values)))
+            self._add(self._waiting.groups(), list(map(_chained, *self._waiting_values, strict=True)))
             self._clear_waiting()
 
     def _clear_waiting(self) -> None:

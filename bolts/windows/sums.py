@@ -51,7 +51,7 @@ class _Sums(OfField):
             groups.reduce(np.add, numerators * numerators) if self.needs_squares else repeat(0),
             strict=False,
         )
-        return list(map(_plus, states, added))
+        return list(map(_plus, states, added, strict=True))
 
     def combine(self, states: Sequence[State]) -> State:
         count, widest, denominator, total, squares = 0, _INT, states[0][2], 0, 0

@@ -48,9 +48,10 @@ def _read_alike(column: Column, unit: str | None) -> Integers:
     kinds = set(map(type, column))
     if kinds <= {int, float}:
         counts = np.array(column, np.int64 if kinds == {int} else np.float64)
-        if unit is None and unit_of(counts.min()) != unit_of(counts.max()):
-            raise ValueError("the units differ")
-        unit = unit or unit_of(counts.min())
+        if unit is None:
+            unit = unit_of(counts.min().item())
+            if unit != unit_of(counts.max().item()):
+                raise ValueError("the units differ")
         if not np.abs(counts.astype(np.float64)).max() < (10**11 * UNITS[unit] if kinds == {int} else 2**42):
             raise ValueError("too large to scale exactly")
         scaled = _scale(counts, unit)

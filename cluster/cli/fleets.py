@@ -35,7 +35,7 @@ Volumes = Annotated[
 ]
 
 
-def on_processes(slots: int) -> "Fleet":
+def on_processes(slots: int) -> Fleet:
     from cluster.pool.own_host import OwnHost
 
     return OwnHost(slots)
@@ -48,7 +48,7 @@ def on_docker(
     memory: str | None,
     cpus: float | None,
     paths: list[str],
-) -> "Fleet":
+) -> Fleet:
     require_driver("docker", "docker", "--on docker")
     from cluster.pool.on_docker.daemon import Settings
     from cluster.pool.on_docker.fleet import DockerFleet
@@ -65,7 +65,7 @@ def on_docker(
     return DockerFleet(slots, settings)
 
 
-def on_ray(slots: int, variables: list[str], host: str, state: str | None) -> "Fleet":
+def on_ray(slots: int, variables: list[str], host: str, state: str | None) -> Fleet:
     require_driver("ray", "ray", "--on ray")
     from cluster.pool.on_ray.fleet import RayFleet
 

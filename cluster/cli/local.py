@@ -69,8 +69,8 @@ def run(
 
 
 def _follow(
-    job: "LocalJob", timeout: float | None, show: Callable[[Status], None], say: Callable[[str], None]
-) -> "RunResult":
+    job: LocalJob, timeout: float | None, show: Callable[[Status], None], say: Callable[[str], None]
+) -> RunResult:
     left = float("inf") if timeout is None else timeout
     try:
         try:

@@ -54,7 +54,7 @@ def pool(
 
 
 def run_pool(
-    fleet: "Fleet",
+    fleet: Fleet,
     host: str,
     port: int | None,
     state: str | None,

@@ -142,7 +142,7 @@ class Host:
                 self._state_url = orders.state_url = self._own_state_url or orders.state_url
                 self._rack.obey(orders, may_start=not self._is_leaving and not self._failure)
                 self._orders_tag = orders.tag
-        except (Unavailable, Refused):
+        except Unavailable, Refused:
             time.sleep(0.1)  # `_report` meets the same trouble, and deals with it.
 
     def _consult_store(self) -> None:

@@ -1,14 +1,11 @@
 """What users have declared to a service, kept in the pool's store."""
 
 from collections.abc import Iterator, Mapping
-from typing import TypeVar
 
 import msgspec
 
 from topology.store import records
 from topology.store.database import Database
-
-T = TypeVar("T")
 
 
 class _Record(msgspec.Struct):
@@ -16,7 +13,7 @@ class _Record(msgspec.Struct):
     definition: msgspec.Raw
 
 
-class Definitions(Mapping[str, T]):
+class Definitions[T](Mapping[str, T]):
     """Sorted by name. Any thread may read it while one changes it, and a change is durable on return."""
 
     def __init__(self, database: Database, kind: str, type: type[T], format: int) -> None:

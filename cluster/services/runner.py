@@ -6,7 +6,7 @@ A plan goes to the store first. The coordinator then passes on only its version,
 import time
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -26,8 +26,6 @@ from topology.store.database import Database, SqliteDatabase
 from topology.store.journal import StoredJournal
 from topology.store.scope import Scope
 
-T = TypeVar("T")
-
 PATIENCE_SECONDS = DRAIN_SECONDS + 15
 _DOUBT_SECONDS = 6.0
 """How long an outage is waited out, since a slow first connection looks like one."""
@@ -39,7 +37,7 @@ class Runner:
         self._pool = pool
         self._coordinator = pool.coordinator
 
-    def definitions(self, kind: str, type: type[T], format: int) -> Definitions[T]:
+    def definitions[T](self, kind: str, type: type[T], format: int) -> Definitions[T]:
         return Definitions(self.database, kind, type, format)
 
     def has_definitions(self, kind: str) -> bool:

@@ -26,7 +26,7 @@ class Template:
         self._environment = environment
         self._start()
 
-    def fork(self, *descriptors: int) -> "Fork":
+    def fork(self, *descriptors: int) -> Fork:
         """Waits if the imports are not done yet. The fork gets copies of the descriptors."""
         if self._process.poll() is not None:
             self.close()

@@ -31,7 +31,7 @@ class Address(NamedTuple):
 class _Line:
     """The way to one other worker. ZeroMQ dials again whenever it breaks."""
 
-    def __init__(self, context: "zmq.Context[zmq.Socket[bytes]]", address: Address, secret: bytes) -> None:
+    def __init__(self, context: zmq.Context[zmq.Socket[bytes]], address: Address, secret: bytes) -> None:
         self.address = address
         self.socket = socket = context.socket(zmq.PUSH)
         socket.curve_secretkey = secret

@@ -2,11 +2,8 @@
 
 import threading
 from multiprocessing.connection import Connection
-from typing import TypeVar
 
 import msgspec
-
-T = TypeVar("T")
 
 
 class Pipe:
@@ -22,7 +19,7 @@ class Pipe:
         with self._sending:
             self._connection.send_bytes(encoded)
 
-    def receive(self, kind: type[T]) -> T:
+    def receive[T](self, kind: type[T]) -> T:
         return msgspec.msgpack.decode(self._connection.recv_bytes(), type=kind)
 
     def fileno(self) -> int:

@@ -30,7 +30,7 @@ def agrees(built: Any, stored: Any) -> bool:
             for key, value in stored.items()
         )
     if isinstance(built, list) and isinstance(stored, list):
-        return len(built) == len(stored) and all(map(agrees, built, stored))
+        return len(built) == len(stored) and all(map(agrees, built, stored, strict=True))
     return bool(built == stored)
 
 

@@ -94,7 +94,7 @@ class WorkerProcess:
             if self._pipe.fileno() in ready:
                 try:
                     self._follow(self._pipe.receive(Assignment))
-                except (EOFError, OSError):
+                except EOFError, OSError:
                     poller.unregister(self._pipe.fileno())
                     self._terminated = True
                 report_at = 0.0

@@ -30,7 +30,7 @@ class Binding:
         self._keys = [""] if routing_keys is None else _checked_keys(routing_keys)
         self._arguments = {} if headers is None else _checked_headers(headers)
 
-    def declare(self, link: "Link", queue: str) -> None:
+    def declare(self, link: Link, queue: str) -> None:
         exchange = expand(self._exchange)
         ensure_exchange(link, exchange, self._kind, check_kind=self._check_kind)
         for key in self._keys:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 class Consumer:
     """It subscribes at the first `take`, so a job with no room holds no messages and runs no timeout."""
 
-    def __init__(self, link: "Link", queue: str, prefetch: int | None, context: Context) -> None:
+    def __init__(self, link: Link, queue: str, prefetch: int | None, context: Context) -> None:
         self.link = link
         self._queue = queue
         self._context = context

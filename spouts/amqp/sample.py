@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 SAMPLE_SIZE = 1000
 
 
-def read_sample(link: "Link", queue: str, sample: Deliveries) -> None:
+def read_sample(link: Link, queue: str, sample: Deliveries) -> None:
     """Closing the link hands them back. It makes no consumer, so an auto-delete queue stays."""
     channel = link.channel
 

@@ -1,7 +1,5 @@
 """Turns the client's events into rows. Devices choose much of what is in one, so nothing here may raise."""
 
-from __future__ import annotations
-
 import json
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any, NamedTuple

@@ -41,7 +41,7 @@ class Oldest(NamedTuple):
     offset: int
     timestamp: int
 
-    def is_in_another_log_than(self, earlier: "Oldest") -> bool:
+    def is_in_another_log_than(self, earlier: Oldest) -> bool:
         """In one log the oldest record only moves up, or on another replica back to an older one."""
         if self.offset == earlier.offset:
             return self.timestamp != earlier.timestamp

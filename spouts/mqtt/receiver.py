@@ -69,7 +69,7 @@ class Receiver:
                 self._stopping.wait(self._retry_seconds)
                 self._retry_seconds = min(self._retry_seconds * 2, _LONGEST_RETRY_SECONDS)
 
-    def _receive(self, connection: "Connection") -> None:
+    def _receive(self, connection: Connection) -> None:
         """Returns only when a retiring session has no more to give."""
         self._unconfirmed.clear()
         self._repeats.expect()
@@ -83,7 +83,7 @@ class Receiver:
         self._read_until_none(connection, bool, _QUIET_SECONDS)
 
     def _read_until_none(
-        self, connection: "Connection", is_awaited: Callable[[packets.Delivery], bool], quiet: float = 0
+        self, connection: Connection, is_awaited: Callable[[packets.Delivery], bool], quiet: float = 0
     ) -> None:
         """Until the broker, having seen our acks, answers a ping with no such message ahead of the answer."""
         ping, deadline = connection.ping(), time.monotonic() + quiet
@@ -91,7 +91,7 @@ class Receiver:
             if any(map(is_awaited, self._read(connection))):
                 ping, deadline = connection.ping(), time.monotonic() + quiet
 
-    def _read(self, connection: "Connection") -> Sequence[packets.Delivery]:
+    def _read(self, connection: Connection) -> Sequence[packets.Delivery]:
         while self.backlog.is_full:
             full = Unavailable(
                 f"its journal is full, at {self.backlog.limit:,} bytes, until the bolts catch up. "
@@ -107,7 +107,7 @@ class Receiver:
             self.trouble, self._retry_seconds = None, _NAP_SECONDS
         return deliveries
 
-    def _accept(self, connection: "Connection", deliveries: Sequence[packets.Delivery]) -> None:
+    def _accept(self, connection: Connection, deliveries: Sequence[packets.Delivery]) -> None:
         """At least once, the journal has a message before the broker is told to forget it.
 
         At most once, the broker has forgotten it before the journal has it, so it can never come again.
@@ -121,7 +121,7 @@ class Receiver:
             self._unconfirmed.append((connection.ping(), rows))
         self._store_confirmed(connection)
 
-    def _bury_oversized(self, connection: "Connection", rows: list[Row]) -> list[Row]:
+    def _bury_oversized(self, connection: Connection, rows: list[Row]) -> list[Row]:
         """Returns the others. No tuple can hold such a payload, and unacked it would come first for ever."""
         if not (large := [row for row in rows if len(row[0]) > MAX_VALUE_BYTES]):
             return rows
@@ -132,23 +132,23 @@ class Receiver:
         self.oversized += len(letters)
         return [row for row in rows if len(row[0]) <= MAX_VALUE_BYTES]
 
-    def _store_confirmed(self, connection: "Connection") -> None:
+    def _store_confirmed(self, connection: Connection) -> None:
         while self._unconfirmed and self._unconfirmed[0][0] <= connection.pongs:
             self._store(connection, self._unconfirmed.popleft()[1])
 
-    def _finish_confirming(self, connection: "Connection") -> None:
+    def _finish_confirming(self, connection: Connection) -> None:
         deadline = time.monotonic() + _QUIET_SECONDS
         while self._unconfirmed and time.monotonic() < deadline:
             connection.exchange(_NAP_SECONDS)  # What comes now is not acked, so it comes again.
             self._store_confirmed(connection)
 
-    def _store(self, connection: "Connection", rows: list[Row]) -> None:
+    def _store(self, connection: Connection, rows: list[Row]) -> None:
         if rows:
             self._persist(connection, lambda: self.backlog.add(rows))
             self._context.wake()
             self._repeats.note(rows)
 
-    def _persist(self, connection: "Connection", write: Callable[[], None]) -> None:
+    def _persist(self, connection: Connection, write: Callable[[], None]) -> None:
         """In an outage of the store the connection stays open, since its window holds messages too."""
         while True:
             try:
@@ -156,7 +156,7 @@ class Receiver:
             except Unavailable as outage:
                 self._pause(connection, outage)
 
-    def _pause(self, connection: "Connection", reason: Unavailable) -> None:
+    def _pause(self, connection: Connection, reason: Unavailable) -> None:
         self._report(reason)
         with suppress(Unavailable):  # The next read will meet it too.
             connection.keep_alive()

@@ -80,10 +80,10 @@ class Session:
     def is_settled(self) -> bool:
         return not self._awaited
 
-    def dial(self) -> "Connection":
+    def dial(self) -> Connection:
         return self.plan.broker.dial(self._client_id, lasting=not self._context.dry_run)
 
-    def log_in(self, connection: "Connection") -> list[Delivery]:
+    def log_in(self, connection: Connection) -> list[Delivery]:
         self._save()  # A worker that has been replaced fails here, before it takes its successor's session.
         is_present, deliveries = connection.log_in()
         if self.note.broker and not is_present and not self._context.dry_run:
@@ -110,7 +110,7 @@ class Session:
         if self._ungreeted:
             self._save(greeted=(*self.note.greeted, *self._ungreeted))
 
-    def follow(self, connection: "Connection", may_prune: bool) -> None:
+    def follow(self, connection: Connection, may_prune: bool) -> None:
         """Acts on the broker's answers. With `may_prune`, drops the filters of earlier versions."""
         while connection.answers and self._awaited:
             self._awaited.popleft()(connection.answers.popleft())
@@ -124,7 +124,7 @@ class Session:
             self._save(broker="")
             connection.log_in()
 
-    def _subscribe(self, connection: "Connection") -> None:
+    def _subscribe(self, connection: Connection) -> None:
         plain = [it for it in self._wanted if not topics.is_shared(it)]
         self._ungreeted = [it for it in plain if self.plan.retained and it not in self.note.greeted]
         self._save(filters=tuple(dict.fromkeys([*self.note.filters, *self._wanted])))

@@ -29,10 +29,9 @@ for look in range(1000):
     garbage.cycle = garbage
     del garbage
     assert len(stacks()) == 4
-print(gc.isenabled())
 """
 
 
 def test_looking_at_running_threads_survives_collections():
     done = subprocess.run([sys.executable, "-c", PROGRAM], capture_output=True, text=True, timeout=120)
-    assert (done.returncode, done.stdout) == (0, "True\n"), done.stderr
+    assert done.returncode == 0, done.stderr

@@ -42,6 +42,13 @@ _LOGGING = """<configuration>
 </configuration>"""
 
 
+def _java_17():
+    """Cassandra 5.0 installs a security manager, which later versions of Java refuse."""
+    for java in sorted(Path("/usr/lib/jvm").glob("*17*/bin/java")):
+        return java
+    raise MissingTool("Cassandra 5.0 needs Java 17: `apt-get install openjdk-17-jre-headless`.")
+
+
 class CassandraNode(Server):
     """`with CassandraNode() as cassandra:` gives a running node, and removes it and its data afterwards.
 
@@ -50,7 +57,7 @@ class CassandraNode(Server):
     """
 
     def __init__(self, *, secure=False, seed=None, jvm_options=QUICK_START, settings=()):
-        self._jars = classpath(ARTIFACT)
+        self._java, self._jars = _java_17(), classpath(ARTIFACT)
         self._jvm_options = jvm_options
         super().__init__("cassandra")
         self.session = None
@@ -118,7 +125,7 @@ class CassandraNode(Server):
         (jamm,) = Path(self._jars).parent.glob("jamm-*.jar")
         opened = [f"{module}/{package}" for module, each in _INTERNALS.items() for package in each.split()]
         return self._spawn(
-            "java",
+            self._java,
             *self._jvm_options,
             f"-javaagent:{jamm}",
             *(f"--add-opens={package}=ALL-UNNAMED" for package in opened),

@@ -45,7 +45,4 @@ def fetch(artifacts, jars):
 
 def require(program):
     if not shutil.which(program):
-        raise MissingTool(
-            f"{program} is not installed. Get Java 17 or newer and Maven: "
-            "`apt-get install default-jre-headless maven`, or `brew install maven`."
-        )
+        raise MissingTool(f"{program} is not installed. Get Java 25 and Maven 3.10, and put both on PATH.")

@@ -1,7 +1,5 @@
 """Declares a topology. Each mistake is refused at the line that makes it, where that can be known."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter

@@ -1,10 +1,8 @@
 """The fast path for steps with no side effects: whole columns in, whole columns out."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from topology.api import caught
 from topology.api.components import Bolt, Contents
@@ -14,7 +12,6 @@ from topology.api.tuples import Column, Rows
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-Item = TypeVar("Item")
 Errors = dict[int, Exception]
 
 
@@ -44,7 +41,7 @@ class ColumnBolt(Bolt):
         raise NotImplementedError
 
 
-def apply_each(
+def apply_each[Item](
     function: Callable[[Item], Any], items: Sequence[Item], placeholder: Any = None
 ) -> tuple[list[Any], Errors]:
     """Calls `function` once per item, at the speed of `map`, and keeps each exception with its item.

@@ -3,8 +3,6 @@
 Each task has its own copy of its component and its own thread. Calls to it never overlap.
 """
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Iterable, Mapping, MutableMapping, Sequence
 from enum import Enum
 from typing import TYPE_CHECKING, Any, NamedTuple

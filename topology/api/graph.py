@@ -1,7 +1,5 @@
 """A checked topology: components, their streams, and who subscribes to what."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from enum import StrEnum

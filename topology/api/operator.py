@@ -1,7 +1,5 @@
 """The fast path for steps that remember: whole columns in, durable memory, and timers."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 

@@ -1,7 +1,5 @@
 """Which components remember tuples, what that asks of the others, and which graphs would go wrong."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Tuples, and the column-wise runs in which they travel."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -123,16 +121,8 @@ def row_count(columns: Sequence[Column]) -> int:
 class _TupleSequence(Sequence[Tuple]):
     """Makes tuple objects only when they are asked for, since columns are cheaper."""
 
-    _tuples: list[Tuple] | None = None
-
-    @property
+    @cached_property
     def tuples(self) -> list[Tuple]:
-        # Not a cached_property, for which Python 3.11 has all threads share one lock.
-        if self._tuples is None:
-            self._tuples = self._make_tuples()
-        return self._tuples
-
-    def _make_tuples(self) -> list[Tuple]:
         raise NotImplementedError
 
     @overload
@@ -171,10 +161,11 @@ class Rows(_TupleSequence):
             raise KeyError(f"Tuples from {self.stream.source!r} have no field {field!r}. {hint}")
         return self.columns[self.stream.fields.index(field)]
 
-    def _make_tuples(self) -> list[Tuple]:
+    @cached_property
+    def tuples(self) -> list[Tuple]:
         if type(self.columns) is TupleColumns and self.columns.stream == self.stream and not self._tickets:
             return self.columns.tuples
-        return list(map(self.stream.tuple_class, *self.columns, self._tickets or repeat(None)))
+        return list(map(self.stream.tuple_class, *self.columns, self._tickets or repeat(None), strict=False))
 
 
 class Batch(_TupleSequence):
@@ -189,5 +180,6 @@ class Batch(_TupleSequence):
     def column(self, field: str) -> list[Any]:
         return reduce(iadd, (part.column(field) for part in self.parts), [])
 
-    def _make_tuples(self) -> list[Tuple]:
+    @cached_property
+    def tuples(self) -> list[Tuple]:
         return reduce(iadd, (part.tuples for part in self.parts), [])

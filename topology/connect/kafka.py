@@ -5,14 +5,12 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from logging import Logger
-from typing import Any, TypeVar
+from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
 
 from topology.api.errors import BadSetting, GraphError, Unavailable
 from topology.connect.settings import expand
-
-Client = TypeVar("Client")
 
 DEFAULTS = {"enable.metrics.push": False, "allow.auto.create.topics": False, "reconnect.backoff.max.ms": 1000}
 RESERVED = {
@@ -72,7 +70,7 @@ class ClientSettings:
         """Whether the user lets the broker make a topic that is missing."""
         return expand(str(self._settings.get("allow.auto.create.topics"))).lower() in ("true", "1")
 
-    def connect(
+    def connect[Client](
         self,
         kind: Callable[[dict[str, Any]], Client],
         defaults: Mapping[str, Any],

@@ -1,7 +1,5 @@
 """What a task keeps with the trees that it owns, until they are done."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field

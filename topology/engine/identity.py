@@ -73,7 +73,8 @@ def ordinals(values: NDArray[np.int64]) -> NDArray[np.int64]:
         counts[order] = ordinals(values[order])
         return counts
     places = np.arange(len(values))
-    return places - np.maximum.accumulate(places * np.concatenate(([True], rises)))
+    starts: NDArray[np.int64] = np.maximum.accumulate(places * np.concatenate(([True], rises)))
+    return places - starts
 
 
 def joined(parts: Sequence[Any]) -> Identities | None:

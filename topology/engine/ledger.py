@@ -11,7 +11,7 @@ so that a report on thousands of tuples takes a few array operations.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Generic, Protocol, Self, TypeVar
+from typing import Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,9 +32,6 @@ class Cargo(Protocol):
     def bytes(self) -> int: ...
     def __len__(self) -> int: ...
     def take(self, rows: Selection) -> Self: ...
-
-
-C = TypeVar("C", bound=Cargo)
 
 
 def owners_of(roots: Ints) -> list[tuple[int, Selection]]:
@@ -66,7 +63,7 @@ def divide(edges: Edges, parents: Ints, random: np.random.Generator) -> tuple[Ed
 
 
 @dataclass(slots=True)
-class _Segment(Generic[C]):
+class _Segment[C: Cargo]:
     cargo: C
     balances: Edges
     open: NDArray[np.bool_]
@@ -82,7 +79,7 @@ class _Segment(Generic[C]):
         return slots if self.cargo_rows is None else self.cargo_rows[slots].astype(np.int64)
 
 
-class Ledger(Generic[C]):
+class Ledger[C: Cargo]:
     """The open trees of one task. Reports on other trees, closed or from an earlier life, are ignored."""
 
     def __init__(self, owner: int, random: np.random.Generator) -> None:

@@ -108,7 +108,8 @@ class IdentityRoute(FieldsRoute):
 def spread_identities(identities: Identities, count: int) -> Ints:
     """Neighbours stay together, since runs are cheap. A publisher's id keeps only its key in a redelivery."""
     lanes, numbers, keys = identities
-    return np.where(lanes & 3 == LaneKind.NAMED, keys, mix(lanes, numbers >> 4)) % count
+    hashes: Ints = np.where(lanes & 3 == LaneKind.NAMED, keys, mix(lanes, numbers >> 4))
+    return hashes % count
 
 
 class PartialKeyRoute(FieldsRoute):

@@ -38,7 +38,7 @@ class _Page:
         found: NDArray[np.bool_] = self.keys.take(self.keys.searchsorted(keys), mode="clip") == keys
         return found
 
-    def merged(self, other: "_Page") -> "_Page":
+    def merged(self, other: _Page) -> _Page:
         spans = self.spans | other.spans
         for lane in self.spans.keys() & other.spans.keys():
             bounds = (*self.spans[lane], *other.spans[lane])

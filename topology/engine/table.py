@@ -1,7 +1,5 @@
 """Tuples in bulk. A `Table` is their values, and a `Parcel` adds their places in the tuple trees."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, reduce

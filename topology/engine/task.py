@@ -8,7 +8,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from math import inf
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -44,15 +44,13 @@ from topology.engine.record import TaskRecord
 from topology.engine.revival import Revival
 from topology.engine.table import Parcel
 
-C = TypeVar("C", Spout, Bolt)
-
 # Long enough to spread a turn's fixed cost over thousands of tuples, short enough not to be felt.
 TURN_SECONDS = 0.005
 TURN_ROWS = 16_384
 TURN_BYTES = 4 << 20
 
 
-class Task(ABC, Generic[C]):
+class Task[C: (Spout, Bolt)](ABC):
     component: C
 
     def __init__(self, host: Host, task: int, random: np.random.Generator) -> None:

@@ -77,7 +77,7 @@ class Threads:
             self._runners[id] = _Runner(lane, lane, thread, task.component.thread_bound)
 
     def start(self) -> None:
-        # Tuples die young and hold no cycles, so looking for cycles every 700 objects is wasted.
+        # Tuples die young and hold no cycles, so looking for cycles every 2,000 objects is wasted.
         if 0 < self._gc_threshold < _GC_THRESHOLD:
             gc.set_threshold(_GC_THRESHOLD)
         self._watch.start()

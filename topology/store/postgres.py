@@ -33,7 +33,7 @@ _CLIENT_SETTINGS: dict[str, Any] = {
 
 
 class _Cursor:
-    def __init__(self, cursor: "psycopg.Cursor[Any]") -> None:
+    def __init__(self, cursor: psycopg.Cursor[Any]) -> None:
         self._cursor = cursor
 
     def execute(self, sql: str, parameters: Sequence[Any] = (), /) -> Any:
@@ -71,7 +71,7 @@ class PostgresDatabase:
             self._connection.close()
             self._connection = None
 
-    def _connect(self) -> "psycopg.Connection[Any]":
+    def _connect(self) -> psycopg.Connection[Any]:
         connection = psycopg.connect(autocommit=True, **_CLIENT_SETTINGS | driver_options(self._url))
         try:
             for setting in _SESSION_SETTINGS.items():
@@ -105,6 +105,6 @@ class PostgresDatabase:
     def _is_superseded(self, sql: Transaction) -> bool:
         return not sql.execute("SELECT 1 FROM topology_coordinator WHERE term = ?", [self._term]).fetchone()
 
-    def _translate(self, error: "psycopg.Error") -> Exception:
+    def _translate(self, error: psycopg.Error) -> Exception:
         text = f"the state store {self._url} cannot be used: {one_line(error)}"
         return BadSetting(f"{text}. {login_remedy(error)}") if is_refused_login(error) else Unavailable(text)

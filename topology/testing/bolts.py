@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from topology.api.builder import TopologyBuilder
 from topology.api.components import Bolt, Spout
@@ -12,11 +12,9 @@ from topology.api.reports import DeadLetter
 from topology.api.tuples import DEFAULT_STREAM
 from topology.testing.simulation import Simulation
 
-B = TypeVar("B", bound=Bolt)
-
 
 @dataclass(frozen=True)
-class BoltResult(Generic[B]):
+class BoltResult[B: Bolt]:
     streams: dict[str, list[tuple[Any, ...]]]
     dead_letters: list[DeadLetter]
     """Each one's `position` is its row's index, as text."""
@@ -42,7 +40,9 @@ class _Rows(Spout):
         self.finish()
 
 
-def run_bolt(bolt: B, rows: Iterable[Mapping[str, Any]], config: Config | None = None) -> BoltResult[B]:
+def run_bolt[B: Bolt](
+    bolt: B, rows: Iterable[Mapping[str, Any]], config: Config | None = None
+) -> BoltResult[B]:
     """Feeds it `rows`, dicts with the same keys. Ticks, retries and timeouts run on a fake clock."""
     rows = list(rows)
     if not rows or not all(isinstance(row, Mapping) for row in rows):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from math import inf
 from random import Random
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from topology.api.errors import TopologyFailed
 from topology.api.graph import Topology
@@ -20,8 +20,6 @@ from topology.store.dead_letters import DeadLetters
 from topology.store.schema import migrate
 from topology.store.scope import Scope
 from topology.testing.network import Network
-
-T = TypeVar("T")
 
 # Work takes fake time, or the clock would stand still while an endless spout keeps everything busy.
 _SECONDS_PER_TURN = 2e-5
@@ -142,7 +140,7 @@ class Simulation:
                     closings.callback(self._guard, worker, id, task.close)
             self._workers = []
 
-    def _guard(self, worker: Worker, task: int, call: Callable[[], T]) -> T:
+    def _guard[T](self, worker: Worker, task: int, call: Callable[[], T]) -> T:
         try:
             return call()
         except Exception as error:

@@ -81,7 +81,7 @@ class Backlog:
             return not self.unfinished and not self._changed
 
     @staticmethod
-    def commit(journal: Journal, backlogs: Iterable["Backlog"]) -> None:
+    def commit(journal: Journal, backlogs: Iterable[Backlog]) -> None:
         """Makes what they have finished durable, in one write."""
         changes = {}
         for backlog in backlogs:

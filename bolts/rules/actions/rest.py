@@ -1,7 +1,5 @@
 """The action `rest`."""
 
-from __future__ import annotations
-
 import html
 import re
 import ssl

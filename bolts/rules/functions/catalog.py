@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import UnionType
-from typing import Annotated, Any, TypeVar, get_args, get_origin
+from typing import Annotated, Any, get_args, get_origin
 
 from bolts.rules.errors import show
 from bolts.rules.language import types
@@ -15,7 +15,6 @@ from topology.api.errors import BadRecord
 MAX_TEXT = 16 << 20
 """Calls can be nested so that each doubles a text."""
 
-F = TypeVar("F", bound=Callable[..., Any])
 Typing = Callable[[Sequence[Type]], Type]
 Flag = Annotated[bool, bool, bool]
 """An argument that is written as true or false."""
@@ -84,7 +83,7 @@ class Function:
                 return on_null
             try:
                 return body(*arguments)
-            except (ArithmeticError, ValueError):
+            except ArithmeticError, ValueError:
                 shown = " and ".join(map(show, arguments[skipped : skipped + 3]))
                 raise BadRecord(f"{name}() has no result for {shown}.") from None
 
@@ -96,7 +95,7 @@ class Catalog(dict[str, Function]):
         self.skipped = skipped
         """How many parameters at the start of each body are not the SQL function's."""
 
-    def add(
+    def add[F: Callable[..., Any]](
         self,
         *names: str,
         typing: Typing | None = None,

@@ -85,7 +85,7 @@ def _one_of(*known: str) -> Callable[[str], str]:
 def cast(value: Any, target: Annotated[str, str, _one_of(*_CASTS)]) -> Any:
     try:
         return _CASTS[target](value)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise BadRecord(f"{show(value)} cannot be cast to {target}.") from None
 
 

@@ -162,7 +162,7 @@ class Translator:
     ) -> ast.expr:
         """Tries it on examples first, to refuse what would fail on every message."""
         with refusing(node, operands, terms):
-            function(*map(example, operands, terms))
+            function(*map(example, operands, terms, strict=True))
         return self.program.call(function, *(term.code for term in terms))
 
 

@@ -4,8 +4,6 @@ The code is put together from the fixed templates in this package, with names th
 Column names, literals and patterns reach it as the values of those names.
 """
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

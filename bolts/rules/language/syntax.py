@@ -1,7 +1,5 @@
 """A statement as it is written. Each `at` is an offset in its text."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """What is known of a value before any message comes. Each type also has NULL."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime

@@ -34,7 +34,7 @@ class Vector(NamedTuple):
     """The records that it cannot speak for, since their value has another type or is too large."""
 
     @classmethod
-    def of(cls, column: Column, is_text: bool) -> "Vector":
+    def of(cls, column: Column, is_text: bool) -> Vector:
         kinds, blank = ({str}, "") if is_text else (NUMBERS, 0)
         odd = []
         if others := kinds_of(column) - kinds:
@@ -48,7 +48,7 @@ class Vector(NamedTuple):
         except OverflowError:
             return cls(np.zeros(len(column)), range(len(column)))
 
-    def after(self, symbol: str, literal: float) -> "Vector":
+    def after(self, symbol: str, literal: float) -> Vector:
         with np.errstate(all="ignore"):
             return _exact(OPERATIONS[symbol](self.values, literal), self.odd)
 

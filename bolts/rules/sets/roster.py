@@ -15,7 +15,7 @@ from topology.api.context import Context
 
 
 class Roster:
-    def __init__(self, settings: RuleSettings, earlier: "Roster | None" = None) -> None:
+    def __init__(self, settings: RuleSettings, earlier: Roster | None = None) -> None:
         self.stream = parse_stream(settings.stream)
         self.plans: dict[RuleSpec, Plan] = {}
         self.broken: dict[RuleSpec, SqlError] = {}

@@ -32,7 +32,7 @@ class Tally:
 
 
 class Tallies(dict[RuleSpec, Tally]):
-    def carried_over(self, specs: Iterable[RuleSpec]) -> "Tallies":
+    def carried_over(self, specs: Iterable[RuleSpec]) -> Tallies:
         """A new mapping, so that another thread can go on reading this one."""
         return Tallies({spec: self.get(spec) or Tally() for spec in specs})
 

@@ -34,12 +34,12 @@ class StoredRule(Struct, frozen=True, kw_only=True):
     started_at: int = 0
     stopped_at: int = 0
 
-    def started(self) -> "StoredRule":
+    def started(self) -> StoredRule:
         """Afresh, with no state."""
         spec = structs.replace(self.spec, revision=secrets.randbits(48))
         return structs.replace(self, spec=spec, is_started=True, started_at=_now())
 
-    def stopped(self) -> "StoredRule":
+    def stopped(self) -> StoredRule:
         return structs.replace(self, is_started=False, stopped_at=_now()) if self.is_started else self
 
 

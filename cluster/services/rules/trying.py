@@ -70,5 +70,5 @@ def _one_document(text: str) -> list[str] | None:
             bytes(it).decode()
             for it in (msgspec.json.decode(text, type=list[msgspec.Raw]) if is_array else [whole])
         ]
-    except (msgspec.DecodeError, RecursionError):
+    except msgspec.DecodeError, RecursionError:
         return None

@@ -1,7 +1,5 @@
 """A HOCON file, with errors that name the line or the key and quote no value."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Collection, Mapping

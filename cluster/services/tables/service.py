@@ -113,7 +113,7 @@ class TableService:
             )
         return self._streams[NAME]
 
-    def _create(self, ends: Ends, specs: "list[TableSpec]") -> None:
+    def _create(self, ends: Ends, specs: list[TableSpec]) -> None:
         from bolts.tables.destinations import create_tables
 
         if not ends.target.startswith("duckdb:"):  # Its file is open in one process only: the worker.
@@ -127,7 +127,7 @@ class TableService:
         self._runner.apply(plan, restart)
 
 
-def _read(specs: list[Spec]) -> "list[TableSpec]":
+def _read(specs: list[Spec]) -> list[TableSpec]:
     """Every pool has this service, and most never need the bolts."""
     from bolts.tables.spec import read_specs
 

@@ -2,14 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeVar
 
 from msgspec import Struct
 
 from topology.api.measures import BOUNDS, Measures
 from topology.api.reports import TaskReport
-
-K = TypeVar("K")
 
 
 class TaskRates(Struct, kw_only=True):
@@ -70,7 +67,7 @@ def rates_between(old: TaskReport, new: TaskReport) -> TaskRates:
     def rate(first: float, last: float) -> float:
         return max(last - first, 0) * per_second
 
-    def rates(first: Mapping[K, float], last: Mapping[K, float]) -> dict[K, float]:
+    def rates[K](first: Mapping[K, float], last: Mapping[K, float]) -> dict[K, float]:
         return {key: rate(first.get(key, 0), total) for key, total in last.items()}
 
     emitted = rate(old.counters.emitted, new.counters.emitted)
@@ -131,7 +128,7 @@ def _buckets(measures: Measures) -> Mapping[int, float]:
     return measures.latency.counts if measures.latency else {}
 
 
-def _add(parts: Iterable[Mapping[K, float]]) -> dict[K, float]:
+def _add[K](parts: Iterable[Mapping[K, float]]) -> dict[K, float]:
     totals: Counter[K] = Counter()
     for part in parts:
         totals.update(part)

@@ -74,7 +74,7 @@ class Watch:
 
     def _history_with(
         self, component: str, reading: Reading | None, now: int
-    ) -> "deque[tuple[int, array[float]]]":
+    ) -> deque[tuple[int, array[float]]]:
         points = self._points.get(component, deque(maxlen=HISTORY_SECONDS // POINT_SECONDS))
         while points and points[-1][0] >= now:  # The wall clock was set back.
             points.pop()

@@ -90,7 +90,7 @@ class Copy:
             text = re.sub(r"\\(.)", r"\1", text, flags=re.DOTALL)
         try:
             value = bytes.fromhex(text.removeprefix("0x")) if field.hex else type.parse(text)
-        except (ValueError, ArithmeticError, KeyError):
+        except ValueError, ArithmeticError, KeyError:
             raise ValueError(
                 f"Invalid {type.name} format '{text}' for column {number} ({field.column.name})"
             ) from None

@@ -224,7 +224,7 @@ class Session:
         known = {column.name: column for table in tables for column in table.columns}
         computed = [type_named("int" if "COUNT(" in name.upper() else "varchar") for name in names]
         columns = [known.get(name, Column(name, it)) for name, it in zip(names, computed, strict=True)]
-        self._answer(columns, [list(map(_restored, columns, row)) for row in rows])
+        self._answer(columns, [list(map(_restored, columns, row, strict=True)) for row in rows])
 
     def _answer(self, columns, rows):
         self.wire.send_header(columns)

@@ -55,7 +55,7 @@ class Wire:
 
         count = struct.pack("!H", len(columns))
         self.socket.sendall(
-            b"".join(_message(b"D", count + b"".join(map(cell, columns, row))) for row in rows)
+            b"".join(_message(b"D", count + b"".join(map(cell, columns, row, strict=True))) for row in rows)
         )
 
     def _read(self, size):

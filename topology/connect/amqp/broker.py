@@ -37,7 +37,7 @@ class Broker:
     def __str__(self) -> str:
         return str(self._url)
 
-    def connect(self, context: Context) -> "Link":
+    def connect(self, context: Context) -> Link:
         require_driver("pika", "amqp", self._owner)
         import pika
 

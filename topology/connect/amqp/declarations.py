@@ -16,7 +16,7 @@ def require_name(what: str, name: object) -> None:
         raise GraphError(f"{what} must be a name of 1 to {LONGEST_NAME} bytes, not {name!r}.")
 
 
-def ensure_queue(link: "Link", queue: str) -> None:
+def ensure_queue(link: Link, queue: str) -> None:
     # For an empty name the broker makes one up. From another it drops line breaks, and pika misses the reply.
     if not queue or "\r" in queue or "\n" in queue:
         raise BadSetting(f"a queue's name cannot be empty or have a line break, and this one is {queue!r}.")
@@ -27,7 +27,7 @@ def ensure_queue(link: "Link", queue: str) -> None:
         link.ask(link.channel.queue_declare, queue, durable=True)
 
 
-def ensure_exchange(link: "Link", exchange: str, kind: str, *, check_kind: bool) -> None:
+def ensure_exchange(link: Link, exchange: str, kind: str, *, check_kind: bool) -> None:
     if link.probe(link.channel.exchange_declare, exchange, passive=True):
         link.ask(link.channel.exchange_declare, exchange, kind, durable=True)
     elif check_kind:

@@ -76,7 +76,7 @@ class Link:
         """Asks, and returns the broker's objection. One costs the channel, so `channel` is then new."""
         try:
             self.ask(call, *arguments, **options)
-        except (BadSetting, Unavailable):
+        except BadSetting, Unavailable:
             if not isinstance(objection := self._error, ChannelClosedByBroker):
                 raise
             self._error = None

@@ -1,7 +1,5 @@
 """Tables, as the cluster describes them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING

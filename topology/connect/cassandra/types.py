@@ -1,7 +1,5 @@
 """CQL types. Statements get a type only as `str` writes it from its parts, never as it was typed."""
 
-from __future__ import annotations
-
 import re
 from collections import deque
 from collections.abc import Collection

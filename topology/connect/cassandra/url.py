@@ -81,7 +81,7 @@ class CassandraUrl:
             timeout=seconds("timeout", given.get("timeout", "30")),
         )
 
-    def client(self, launch_directory: Path) -> "Client":
+    def client(self, launch_directory: Path) -> Client:
         from topology.connect.cassandra.client import Client
 
         return Client(self.settings(launch_directory))

@@ -1,7 +1,5 @@
 """Writes rows to one table, and says of each whether it is done, bad, or to be tried again."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from operator import itemgetter
@@ -83,7 +81,7 @@ class CassandraWriter:
             unset, key = [self._client.unset] * len(cells), list(map(columns.index, table.key))
             empty = {place: [*unset, *(row[at] for at in key)] for place, row in rows.items()}
             return self._client.write(statement, empty)
-        except (BadRecord, Unavailable):
+        except BadRecord, Unavailable:
             return rows
 
     def _reviewed(self, failures: Errors) -> Errors:

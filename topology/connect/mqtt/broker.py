@@ -48,7 +48,7 @@ class Broker:
     def __str__(self) -> str:
         return f"the MQTT broker at {self.host}:{self.port}"
 
-    def dial(self, client_id: str, *, lasting: bool) -> "Connection":
+    def dial(self, client_id: str, *, lasting: bool) -> Connection:
         """The broker hears nothing until `log_in`. A session that is not `lasting` replaces one that was."""
         from topology.connect.mqtt.connection import Connection
 

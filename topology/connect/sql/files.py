@@ -1,6 +1,7 @@
 """Databases that are one file."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from topology.api.errors import BadSetting
@@ -49,6 +50,8 @@ class DatabaseFile:
 
 
 def _locate(path: Path, product: str, creates: bool) -> Path:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        path.stat()  # To `is_file`, a file in a forbidden folder is missing.
     if path.is_file() or (creates and path.parent.is_dir() and not path.is_dir()):
         return path.resolve()
     remedy = "Create its folder" if creates else "Create it with its table"

@@ -19,7 +19,7 @@ def fit_loads(loads: Sequence[Load]) -> tuple[list[Load], Refusals]:
     fitted = []
     misfits: Refusals = {}
     for load in loads:
-        columns = list(map(fit_column, load.columns, load.values))
+        columns = list(map(fit_column, load.columns, load.values, strict=True))
         found = {load.places[at]: why for _, reasons in reversed(columns) for at, why in reasons.items()}
         fitted.append(replace(load, values=[values for values, _ in columns]).without(found))
         misfits |= found
@@ -39,7 +39,9 @@ def fit_column(column: TableColumn, values: Column) -> tuple[Column, dict[int, s
         return values, {}
     types = kinds_of(values) or {NoneType}
     fitted = _fit_all(column, values, types)
-    if fitted is not None and not (column.role and float in types and any(map(ne, fitted, fitted))):
+    if fitted is not None and not (
+        column.role and float in types and any(map(ne, fitted, fitted, strict=True))
+    ):
         return fitted, {}
 
     def fit(value: Any) -> Any:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from math import inf
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -20,10 +20,8 @@ from topology.engine.quarantine import Quarantine
 from topology.engine.record import TaskRecord
 from topology.engine.table import Edges, Ints, Parcel, Table, ints, lineage_of
 
-Tags = TypeVar("Tags", int, Ints)
 
-
-def joint_tag(index: Tags) -> Tags:
+def joint_tag[Tags: (int, Ints)](index: Tags) -> Tags:
     """The tag of a tuple that is anchored to all of `Outcome.joints[index]`, and the other way round."""
     return -2 - index
 

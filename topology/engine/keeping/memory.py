@@ -79,7 +79,7 @@ class TaskMemory:
         times = [self._times.get(key, self.now) for key in present] if self.lifetime else None
         try:
             return codec.pack([_listed(present), values, _listed(deleted), times])
-        except (codec.Unsendable, ValueError, RecursionError):
+        except codec.Unsendable, ValueError, RecursionError:
             for key in keys:
                 _require_storable(key, self.entries.get(key))
             raise

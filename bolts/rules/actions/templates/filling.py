@@ -76,6 +76,6 @@ def _has_odd_quotes(text: str) -> bool:
 def _is_json(text: str) -> bool:
     try:
         msgspec.json.decode(text, type=msgspec.Raw)
-    except (ValueError, RecursionError, msgspec.DecodeError):
+    except ValueError, RecursionError, msgspec.DecodeError:
         return False
     return True

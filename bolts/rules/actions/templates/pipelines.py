@@ -38,7 +38,7 @@ def _parser() -> Lark:
 def compile_pipeline(text: str, declared: Collection[str]) -> Pipeline:
     try:
         return _pipeline(_parser().parse(text), declared)
-    except (UnexpectedInput, msgspec.DecodeError):
+    except UnexpectedInput, msgspec.DecodeError:
         hint = ' Read a name with a dash or a space as {{index . "the name"}}.' * text.startswith(".")
         raise BadSetting(f"it cannot be read.{hint}") from None
 

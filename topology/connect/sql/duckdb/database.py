@@ -102,7 +102,7 @@ class DuckDb(Database):
         self._open.begin()
         try:
             self._open.run(sql)
-        except (BadSetting, Refused):
+        except BadSetting, Refused:
             self.rollback()
             raise
         self.commit()

@@ -38,7 +38,7 @@ def conform(values: Sequence[Any], list_type: Any) -> bool:
     """Checks types and bounds in one pass of C code."""
     try:
         msgspec.convert(values, list_type, builtin_types=(datetime, bytes))
-    except (msgspec.ValidationError, UnicodeError):
+    except msgspec.ValidationError, UnicodeError:
         return False
     return True
 

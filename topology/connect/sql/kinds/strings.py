@@ -77,7 +77,7 @@ class Uuid(Kind):
     def fit(self, value: Any) -> UUID:
         try:
             return value if isinstance(value, UUID) else UUID(decoded(value))
-        except (ValueError, AttributeError, TypeError):
+        except ValueError, AttributeError, TypeError:
             raise Misfit("is not a UUID") from None
 
     def fit_all(self, values: Sequence[Any], of_type: type) -> Sequence[Any] | None:

@@ -4,13 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from msgspec import Meta
 
 from topology.connect.sql.kinds.base import Kind, Misfit, conform, decoded
-
-Moment = TypeVar("Moment", datetime, time)
 
 # fromisoformat drops these digits without a word.
 _BELOW_MICROSECONDS = re.compile(r"[.,]\d{6}0*[1-9]")
@@ -75,13 +73,13 @@ def _as_datetime(value: Any) -> datetime:
     return _parsed(value, datetime)
 
 
-def _parsed(value: Any, wanted: type[Moment]) -> Moment:
+def _parsed[Moment: (datetime, time)](value: Any, wanted: type[Moment]) -> Moment:
     if isinstance(value, wanted):
         return value
     text = decoded(value)
     try:
         moment = wanted.fromisoformat(text)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise Misfit(f"is neither a {wanted.__name__} nor ISO 8601 text") from None
     if _BELOW_MICROSECONDS.search(text):
         raise Misfit("would be rounded to microseconds")
