@@ -3,6 +3,7 @@
 from collections import OrderedDict
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from functools import reduce
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
@@ -67,6 +68,16 @@ def contains_itself():
     return items
 
 
+def nested(kind, depth):
+    return reduce(lambda inner, _: kind([inner]), range(depth), "core")
+
+
+@pytest.mark.parametrize("kind", [tuple, frozenset, list])
+def test_a_deeply_nested_value_arrives(kind):
+    value = nested(kind, 250)
+    assert run_bolt(Does(lambda bolt, tup: bolt.emit([value])), [{"n": 1}]).emitted == [(value,)]
+
+
 @pytest.mark.parametrize(
     ("make", "words"),
     [
@@ -74,6 +85,7 @@ def contains_itself():
         (lambda: {"deep": [OrderedDict()]}, "Convert it with dict(...)"),
         (lambda: np.float32(1), ".tolist()"),
         (contains_itself, "contains itself"),
+        (lambda: nested(tuple, 2000), "nested too deeply"),
         (lambda: bytes(codec.MAX_VALUE_BYTES + 1), "the limit is 64 MiB"),
     ],
 )

@@ -82,6 +82,9 @@ _EPOCHS = (datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC))
 _MICROSECOND = timedelta(microseconds=1)
 _UTC_COLUMN = 126
 
+_SHALLOW_BYTES = 192
+"""A level of tuples or sets takes at least three bytes, so this many hold at most 64 levels."""
+
 
 def pack(value: Any) -> bytes:
     # The default buffer is 256 kB, which costs more than packing a small value.
@@ -155,7 +158,16 @@ def _restore(code: int, packed: bytes) -> Any:
         return _EPOCHS[is_utc] + _MICROSECOND * microseconds
     if code == _UTC_COLUMN:
         return msgspec.msgpack.decode(packed)
-    return _EXTENSIONS[code][2](unpack(packed))
+    return _EXTENSIONS[code][2](unpack(packed) if len(packed) <= _SHALLOW_BYTES else _unpack_on_heap(packed))
+
+
+def _unpack_on_heap(packed: bytes) -> Any:
+    """`unpack` is quicker, but takes 40 kB of the C stack, so 200 nested calls would abort the process."""
+    unpacker = msgpack.Unpacker(
+        ext_hook=_restore, strict_map_key=False, unicode_errors="surrogatepass", max_buffer_size=len(packed)
+    )
+    unpacker.feed(packed)
+    return unpacker.unpack()
 
 
 def _remedy(value: Any) -> str:
