@@ -1,6 +1,7 @@
 """Refuses, where it is written, a function that a bolt could not call."""
 
 import inspect
+from annotationlib import Format
 
 from topology.api.errors import GraphError
 
@@ -16,13 +17,15 @@ def require_function(bolt: str, fn: object, *, may_yield: bool = False) -> None:
             f"{bolt}'s function must return its result, but it yields. To yield rows, use FlatMap."
         )
     try:
-        signature = inspect.signature(fn)
+        # An annotation may name what is imported only for a type checker.
+        signature = inspect.signature(fn, annotation_format=Format.STRING)
     except ValueError:  # Some built-in functions do not tell their signature.
         return
     try:
         signature.bind("the tuple")
     except TypeError:
         raise GraphError(
-            f"{bolt} calls its function with one argument, the tuple, but it takes {signature}. "
+            f"{bolt} calls its function with one argument, the tuple, but it takes "
+            f"{signature.format(quote_annotation_strings=False)}. "
             "Read the fields from the tuple, as in lambda t: t.name."
         ) from None

@@ -5,6 +5,7 @@ import pytest
 from bolts import Filter
 from tests.support.components import Collect, Does, Feeder
 from topology import BatchBolt, Bolt, Config, GraphError, Spout, TopologyBuilder
+from topology.testing import run_bolt
 
 
 class StormStyle(Spout):
@@ -128,3 +129,17 @@ def test_components_may_be_declared_in_any_order():
     builder.set_bolt("last", Collect()).shuffle_grouping("first")
     builder.set_spout("first", Feeder(), 2)
     assert builder.create_topology().task_ids == {"first": range(2), "last": range(2, 3)}
+
+
+def test_a_bolt_may_be_annotated_with_names_that_only_a_type_checker_has():
+    class Annotated(Bolt):
+        outputs = ["n"]
+        latest: Reading  # noqa: F821
+
+        def prepare(self, context: Context) -> None:  # noqa: F821
+            pass
+
+        def execute(self, tup: Reading) -> None:  # noqa: F821
+            self.emit([tup.n])
+
+    assert run_bolt(Annotated(), [{"n": 1}]).emitted == [(1,)]

@@ -198,3 +198,15 @@ def test_only_flat_map_takes_a_generator_function(make):
 def test_wrong_outputs_are_refused_at_once(outputs):
     with pytest.raises(GraphError, match="Map"):
         Map(tuple, outputs)
+
+
+def test_a_function_may_be_annotated_with_names_that_only_a_type_checker_has():
+    def is_odd(t: Reading) -> bool:  # noqa: F821
+        return t.n % 2 == 1
+
+    def takes_two(a: Reading, b: int):  # noqa: F821
+        return a
+
+    assert run_bolt(Filter(is_odd), numbers(1, 2)).emitted == [(1,)]
+    with pytest.raises(GraphError, match=r"it takes \(a: Reading, b: int\)"):
+        Filter(takes_two)

@@ -3,6 +3,7 @@
 import copy
 import inspect
 import re
+from annotationlib import Format
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -135,7 +136,10 @@ def _require_our_hooks(name: str, component: Component, base: type, start: str) 
 
 
 def _needs_arguments(method: object) -> int:
-    parameters = inspect.signature(method).parameters.values() if inspect.ismethod(method) else ()
+    if not inspect.ismethod(method):
+        return 0
+    # An annotation may name what is imported only for a type checker.
+    parameters = inspect.signature(method, annotation_format=Format.STRING).parameters.values()
     return sum(it.kind is it.POSITIONAL_OR_KEYWORD and it.default is it.empty for it in parameters)
 
 
