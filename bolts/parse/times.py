@@ -47,8 +47,9 @@ def to_datetime(text: str, format: str | None = None) -> datetime:
         return msgspec.convert(text, datetime)
     if parts := _DAY_AND_TIME.fullmatch(text):
         with suppress(ValueError):
-            clock = time.fromisoformat(parts["time"] + (parts["offset"] or "")) if parts["time"] else time.min
-            return datetime.combine(_day(parts["day"]), clock)
+            # Read together, since 24:00 belongs to the next day.
+            clock = (parts["time"] or "00:00") + (parts["offset"] or "")
+            return datetime.fromisoformat(f"{_day(parts['day'])}T{clock}")
     raise ValueError('is not an ISO 8601 time. Give the schema its format, as in "%d/%m/%Y"')
 
 

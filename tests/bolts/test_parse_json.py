@@ -149,6 +149,8 @@ def test_messages_never_run_into_each_other(schema, pieces):
         (datetime, '"2027-01-02T10:15:30Z"', MOMENT),
         (datetime, '"2027-01-02 12:15:30+0200"', MOMENT.astimezone(timezone(timedelta(hours=2)))),
         (datetime, '"2027-01-02T10:15"', datetime(2027, 1, 2, 10, 15)),
+        (datetime, '"2027-01-02T24:00:00"', datetime(2027, 1, 3)),
+        (datetime, '"31 Dec 2027 24:00Z"', datetime(2028, 1, 1, tzinfo=UTC)),
         (datetime, "1798884930", MOMENT),
         (datetime, '"1798884930"', MOMENT),
         (datetime, "1798884930.123456", MOMENT.replace(microsecond=123456)),

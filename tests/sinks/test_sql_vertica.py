@@ -82,6 +82,7 @@ def test_a_refusal_that_is_no_rows_fault_loses_none(stand_in, sink):
         ("DATE", "2027-01-02", date(2027, 1, 2), datetime(2027, 1, 2, 3), "time of day"),
         ("DATE", date(2027, 1, 2), date(2027, 1, 2), "01/02/2027", "ISO 8601"),
         ("TIME", "10:15", time(10, 15), time(10, tzinfo=UTC), "time zone"),
+        ("TIME", "00:00", time(0), "24:00:00", "the end of a day"),
         ("TIMESTAMP", date(2027, 1, 2), datetime(2027, 1, 2), 1798884000, "ISO 8601"),
         (
             "TIMESTAMP",

@@ -83,6 +83,8 @@ def _parsed[Moment: (datetime, time)](value: Any, wanted: type[Moment]) -> Momen
         raise Misfit(f"is neither a {wanted.__name__} nor ISO 8601 text") from None
     if _BELOW_MICROSECONDS.search(text):
         raise Misfit("would be rounded to microseconds")
+    if wanted is time and text.removeprefix("T").startswith("24"):
+        raise Misfit("is the end of a day, and would be stored as its start")
     return moment
 
 
