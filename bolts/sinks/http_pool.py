@@ -13,6 +13,7 @@ import httpcore
 import httpx
 
 from topology.api.errors import BadSetting
+from topology.connect.tls import accepting_own_authorities
 from topology.connect.url import is_loopback
 
 deadline: ContextVar[float] = ContextVar("deadline")
@@ -24,7 +25,7 @@ _WRITE_BYTES = 64 << 10
 def open_pool(url: str, tls: ssl.SSLContext | None = None) -> httpcore.ConnectionPool:
     """Several threads may share it, and none waits for another's connection."""
     return httpcore.ConnectionPool(
-        ssl_context=tls or httpx.create_ssl_context(),
+        ssl_context=tls or accepting_own_authorities(httpx.create_ssl_context()),
         proxy=_proxy_for(httpx.URL(url)),
         max_connections=None,
         max_keepalive_connections=20,

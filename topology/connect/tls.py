@@ -19,6 +19,15 @@ def client_tls(
             tls.load_cert_chain(certificate, key, password="")
     except OSError as error:
         raise BadSetting(f"cannot load {' or '.join(filter(None, files))} for TLS: {error}") from error
+    return accepting_own_authorities(tls)
+
+
+def accepting_own_authorities(tls: ssl.SSLContext) -> ssl.SSLContext:
+    """Python's strict mode refuses an authority made by `openssl req -x509`, which states no key usage.
+
+    The drivers of Kafka, PostgreSQL and Vertica accept one. Signatures, dates and names are still checked.
+    """
+    tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
     return tls
 
 
