@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Protocol
 
 import msgspec
 
+from bolts.parse.json_messages import screen
 from bolts.rules.actions.brokers import Secured
 from bolts.rules.actions.properties import require_choice
 from bolts.rules.actions.templates.filling import fill_body
@@ -106,10 +107,12 @@ class Action(Secured):
         """In eKuiper's order: dataTemplate, dataField, and then fields or excludeFields."""
         data: Any = dot
         if self.template:
+            [text], refused = screen([_filled(self.template, dot)])
             try:
-                data = msgspec.json.decode(_filled(self.template, dot))
-            except (msgspec.DecodeError, RecursionError) as error:
-                raise BadRecord(f"this action needs JSON from its dataTemplate: {error}") from None
+                data = msgspec.json.decode(text)
+            except msgspec.DecodeError as error:
+                reason = refused.get(0, error)
+                raise BadRecord(f"this action needs JSON from its dataTemplate: {reason}") from None
         if self.data_field:
             data = self._inner(data)
         return self._chosen(data) if self.fields or self.exclude_fields else data

@@ -182,3 +182,15 @@ def test_results_arrive_whole_singly_or_gathered(site):
     site.await_status(sums, lambda it: it["sink_rest_2_0_buffer_length"] == 1)
     site.ok("POST", f"/rules/{sums}/stop")
     assert site.await_posted("/gathered", 4)[-1] == {"n": 3}
+
+
+@pytest.mark.parametrize("depth", [500, 2000, 200_000])
+@pytest.mark.parametrize("shape", [{"fields": ["a"]}, {"dataField": "a"}])
+def test_json_from_a_template_that_is_nested_too_deeply_is_a_bad_record(shape, depth):
+    with pytest.raises(BadRecord, match="more than 200 levels"):
+        action(dataTemplate="{{.text}}", **shape).message({"text": "[" * depth + "]" * depth})
+
+
+def test_a_pipeline_that_is_too_long_to_run_is_a_bad_record():
+    with pytest.raises(BadRecord, match="nested too deeply"):
+        filled("{{.t" + " | not" * 2000 + "}}")

@@ -46,6 +46,8 @@ class Template:
             pieces = list(islice(self._run({".": dot, "$": dot}), MAX_PIECES + 1))
         except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
             raise BadRecord(f"{self.name} does not fit this result: {error}") from None
+        except RecursionError:
+            raise BadRecord(f"{self.name} is nested too deeply for this result.") from None
         if len(pieces) > MAX_PIECES:
             raise BadRecord(f"{self.name} takes over {MAX_PIECES:,} steps for this result.")
         return pieces
