@@ -9,6 +9,7 @@ from urllib.parse import quote, urlencode, urlsplit
 
 import msgspec
 
+from cluster.paths import reachable
 from cluster.wire.control import PROTOCOL, PROTOCOL_HEADER
 from cluster.wire.keys import find_token
 from topology.api.errors import BadSetting, TopologyError, Unavailable
@@ -89,7 +90,7 @@ class Client:
         return content
 
     def _address(self) -> tuple[str, int, bool]:
-        if not self._fixed_url and not address_file().exists():
+        if not self._fixed_url and not reachable(address_file()).exists():
             raise Unavailable(
                 f"No pool has run in {home()}. Start one with: topology pool --workers 2. "
                 "For a pool elsewhere, set TOPOLOGY_POOL and TOPOLOGY_TOKEN."

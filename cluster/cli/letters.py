@@ -13,6 +13,7 @@ from msgspec import structs
 from cluster.cli.options import AsJson, Name
 from cluster.cli.text import counted, printable
 from cluster.client import Client, address_file
+from cluster.paths import reachable
 from cluster.wire.display import displayable
 from topology.api.errors import BadSetting, TopologyError, suggest
 from topology.store.home import home, local_store
@@ -93,7 +94,7 @@ def dead_letters(
 
 def _find(name: str) -> _OnPool | _OfLocalRuns:
     """Where there is a pool, it never falls back on local runs: a purge must not hit the wrong letters."""
-    if not os.environ.get("TOPOLOGY_POOL") and not address_file().exists():
+    if not os.environ.get("TOPOLOGY_POOL") and not reachable(address_file()).exists():
         return _OfLocalRuns(name)
     try:
         return _OnPool(name)

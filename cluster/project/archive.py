@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PureWindowsPath
 
+from cluster.paths import reachable
 from topology.api.errors import BadSetting
 from topology.store.home import home
 
@@ -101,9 +102,8 @@ def _walk(root: Path) -> Iterator[Path]:
         subfolders[:] = sorted(
             it for it in subfolders if is_shipped(here / it) and (here / it).resolve() not in around
         )
-        yield from (
-            here / name for name in sorted(names) if (here / name).is_file() and is_shipped(here / name)
-        )
+        files = (here / name for name in sorted(names))
+        yield from (file for file in files if is_shipped(file) and reachable(file).is_file())
 
 
 def _ignore_rules(root: Path) -> Callable[[str], bool]:

@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from cluster.paths import reachable
 from cluster.project.environment import remember_secrets
 from cluster.project.importing import import_file
 from topology.api.builder import TopologyBuilder
@@ -25,7 +26,7 @@ def split_target(target: str) -> tuple[Path, str | None]:
     file, colon, name = target.rpartition(":")
     has_name = bool(colon and name) and not any(slash in name for slash in "/\\")
     path = Path(file if has_name else target)
-    if not path.is_file() or path.suffix != ".py":
+    if not reachable(path).is_file() or path.suffix != ".py":
         nearby = sorted(it.name for it in (path if path.is_dir() else path.parent).glob("*.py"))
         raise BadSetting(
             f"There is no Python file {str(path)!r}. {suggest(path.name, nearby) if nearby else ''}"

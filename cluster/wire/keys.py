@@ -5,6 +5,7 @@ import os
 import secrets
 from pathlib import Path
 
+from cluster.paths import reachable
 from topology.api.errors import BadSetting
 from topology.api.secrets import remember
 from topology.store.home import home, private_folder
@@ -15,7 +16,9 @@ def token_file() -> Path:
 
 
 def find_token() -> str:
-    token = os.environ.get("TOPOLOGY_TOKEN") or (token_file().read_text() if token_file().exists() else "")
+    token = os.environ.get("TOPOLOGY_TOKEN", "")
+    if not token and reachable(token_file()).exists():
+        token = token_file().read_text()
     if not (token := token.strip()):
         raise BadSetting(
             "No token. Set TOPOLOGY_TOKEN to the text of the file 'token' in the pool's TOPOLOGY_HOME."

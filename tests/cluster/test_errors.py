@@ -1,9 +1,12 @@
 """What a beginner meets: one message with the remedy, and exit code 1."""
 
 import http.server
+import os
 import subprocess
 import sys
+import tempfile
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -117,3 +120,34 @@ def test_a_package_has_each_name_that_it_lists_and_no_other(package):
     assert [getattr(package, name).__name__ for name in package.__all__] == package.__all__
     assert set(package.__all__) <= set(dir(package))
     assert not hasattr(package, "Missing")
+
+
+AS_ANOTHER_USER = """
+import os, pathlib, pathspec
+from cluster.client import Client
+from cluster.project import archive, loading
+from cluster.wire import keys
+if not os.getuid():
+    os.setuid(65534)
+"""
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "loading.split_target('closed/job.py')",
+        "archive.files_of(pathlib.Path.cwd())",
+        "keys.find_token()",
+        "Client().get('topologies')",
+    ],
+)
+def test_a_file_in_a_forbidden_folder_is_not_taken_to_be_missing(call):
+    with tempfile.TemporaryDirectory() as name:  # Another user cannot enter tmp_path.
+        (closed := Path(name, "closed")).mkdir()
+        (closed / "job.py").touch()
+        closed.chmod(0o444)
+        os.chmod(name, 0o755)
+        command = [sys.executable, "-c", AS_ANOTHER_USER + call]
+        environment = {"TOPOLOGY_HOME": str(closed)}
+        said = subprocess.run(command, cwd=name, env=environment, stderr=subprocess.PIPE, text=True).stderr
+    assert f"Permission denied: '{closed.name}/" in said.replace(f"{name}/", "")
