@@ -23,7 +23,7 @@ _PLACE = TableColumn(statements.PLACE_NAME, "bigint", kinds.Integer())
 
 class Postgres(Database):
     batch_size = 20_000
-    batch_seconds = 0.2
+    batch_seconds = 0.05
     max_name_bytes = 63
     column_types = {
         bool: ["boolean"],
