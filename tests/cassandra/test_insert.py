@@ -1,3 +1,4 @@
+from contextlib import closing
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from uuid import UUID, uuid1, uuid4
@@ -8,8 +9,9 @@ from cassandra.util import Date, Duration, Time
 from bolts import CassandraInsert
 from tests.sinks.contract import live, rows
 from tests.sinks.replays import HeldBack, replaying
-from topology import TopologyFailed
+from topology import TopologyFailed, Unavailable
 from topology.connect.cassandra import writer
+from topology.connect.cassandra.url import CassandraUrl
 from topology.testing import Simulation, run_bolt
 
 NOON = datetime(2027, 1, 2, 12, 0, 0, 123000)
@@ -201,6 +203,18 @@ def test_a_table_that_is_dropped_stops_the_job_and_makes_no_dead_letters(cassand
         running.feed(rows(1, 20))
         running.job.wait(60)
     assert running.job.status().components["rows"].counters.acked == 1
+
+
+@pytest.mark.parametrize("target", ["newer.t (id)", "{keyspace}.newer (id)", "{table} (newer)"])
+def test_a_name_that_has_yet_to_reach_a_node_is_an_outage(cassandra, new_table, tmp_path, target):
+    table = new_table("id int PRIMARY KEY")
+    keyspace = table.partition(".")[0]
+    with (
+        closing(CassandraUrl("test", cassandra.url).client(tmp_path)) as client,
+        pytest.raises(Unavailable, match=r"differ on the schema.*newer") as outage,
+    ):
+        client.prepare(f"INSERT INTO {target.format(keyspace=keyspace, table=table)} VALUES (?)", keyspace)
+    assert outage.value.nothing_written
 
 
 def test_dropping_a_column_that_is_not_fed_loses_no_row(cassandra, new_table):

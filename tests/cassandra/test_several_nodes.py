@@ -11,11 +11,13 @@ from tests.sinks.contract import live, rows
 from tests.support.cassandra import CassandraNode
 from tests.support.waiting import wait_until
 from tests.tables.specs import column
+from topology.api.errors import Unavailable
 
 pytestmark = pytest.mark.soak
 
 # Gossip fills these in one by one, and the driver leaves out a peer that lacks any.
 PEERS = "SELECT tokens, host_id, data_center, rack, native_address FROM system.peers_v2"
+TABLES = "SELECT table_name FROM system_schema.tables WHERE keyspace_name = 'iot'"
 
 
 def test_three_nodes_get_three_copies_and_the_one_in_the_url_may_die():
@@ -25,7 +27,10 @@ def test_three_nodes_get_three_copies_and_the_one_in_the_url_may_die():
         for node in (first, second):
             wait_until(lambda node=node: sum(map(all, node.execute(PEERS))) == 2)
         columns = [column("id", "int", key="Partition"), column("text")]
-        create_tables(first.url, [read_spec({"keyspace": "iot", "table": "t", "columns": columns})])
+        spec = read_spec({"keyspace": "iot", "table": "t", "columns": columns})
+        # A node that has only just joined may hear of a new table late.
+        wait_until(lambda: _create(first, spec), "the table to be created")
+        wait_until(lambda: _nodes_with_the_table(first) == 3, "the table to reach every node")
         ((*_, keyspace),) = second.execute("DESCRIBE ONLY KEYSPACE iot")
         assert "'datacenter1': '3'" in keyspace
 
@@ -40,6 +45,17 @@ def test_three_nodes_get_three_copies_and_the_one_in_the_url_may_die():
         assert sorted(wait_until(lambda: _answer(second, read), "the dead node to be noticed")) == rows(
             0, 11_000
         )
+
+
+def _create(node, spec):
+    with suppress(Unavailable):
+        create_tables(node.url, [spec])
+        return True
+
+
+def _nodes_with_the_table(node):
+    pools = node.session.get_pool_state()
+    return sum(bool(node.session.execute(TABLES, host=host).one()) for host in pools)
 
 
 def _answer(node, statement):

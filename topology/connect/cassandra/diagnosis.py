@@ -19,6 +19,10 @@ _BAD_LOGIN = re.compile("Bad credentials|requires authentication")
 _BAD_REQUEST = re.compile("consistency level|ConsistencyLevel", re.IGNORECASE)
 # A guardrail calls every write invalid until there is room again.
 _FULL_DISK = "disk usage exceeds failure threshold"
+# Every name that we send was read from the catalog. If it has really gone, the next reading will say so.
+_UNKNOWN_NAME = re.compile(
+    r"(keyspace|table) \S+ does(n't| not) exist|unconfigured table|undefined column", re.IGNORECASE
+)
 
 
 def diagnose(error: Exception, settings: Settings) -> Exception:
@@ -42,6 +46,10 @@ def diagnose(error: Exception, settings: Settings) -> Exception:
         return wrong
     if isinstance(error, _REFUSALS) and _FULL_DISK in str(error):
         return Unavailable(f"{settings} takes no writes: {_words(error)}", nothing_written=True)
+    if isinstance(error, _REFUSALS) and _UNKNOWN_NAME.match(_words(error)):
+        return Unavailable(
+            f"the nodes of {settings} differ on the schema: {_words(error)}", nothing_written=True
+        )
     if isinstance(error, _REFUSALS):
         return BadRecord(f"Cassandra refused it: {_words(error)}")
     if isinstance(error, (*_OUTAGES, OSError)):
