@@ -14,9 +14,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bolts import SqlLookup
 from bolts.sinks.sql import SqlInsert
 from tests.sinks.databases import SqliteFile, job, numbered, reasons, store
-from topology import Guarantee, Spout, TopologyBuilder
+from topology import Guarantee, Spout, TopologyBuilder, TopologyFailed
 from topology.connect.sql.fitting import fit_column
 from topology.connect.sql.sqlite.kinds import kind_of
 from topology.connect.sql.tables import TableColumn
@@ -94,6 +95,46 @@ def test_a_row_that_makes_a_function_fail_is_a_dead_letter(sqlite):
     )
     assert "malformed JSON" in reasons(result)[0]
     assert sqlite.rows() == [(1, '{"kind":"a"}', "a")]
+
+
+def test_a_value_that_names_the_clock_is_a_dead_letter_and_a_table_that_does_stops_the_job(sqlite):
+    sqlite.create("id INT, at TEXT CHECK (datetime(at) IS NOT NULL)")
+    assert list(store(sqlite, [{"id": 0, "at": "Now"}, {"id": 1, "at": "2027-01-02"}])) == [0]
+    sqlite.create("id INT, at TEXT CHECK (at < datetime('now'))", name="past")
+    with pytest.raises(TopologyFailed, match="non-deterministic"):
+        store(sqlite, [{"id": 1, "at": "2027-01-02"}], "past")
+
+
+def test_an_upsert_leaves_a_trigger_its_own_conflict_clause(sqlite):
+    sqlite.create("id INT PRIMARY KEY, room TEXT")
+    sqlite.create("room TEXT PRIMARY KEY", name="rooms")
+    sqlite.run(
+        "CREATE TRIGGER note AFTER INSERT ON t BEGIN INSERT OR IGNORE INTO rooms VALUES (new.room); END"
+    )
+    assert store(sqlite, [{"id": n, "room": "hall"} for n in range(2)], key="id") == {}
+    assert sqlite.rows("rooms") == [("hall",)]
+
+
+def test_a_version_is_compared_with_a_stored_unix_time(sqlite):
+    sqlite.create("id INT PRIMARY KEY, at DATETIME")
+    sqlite.run("INSERT INTO t VALUES (0, 1700000000), (1, 1900000000)")
+    store(sqlite, [{"id": n, "at": datetime(2027, 1, 2)} for n in range(2)], key="id", version="at")
+    assert sqlite.rows() == [(0, "2027-01-02 00:00:00+00:00"), (1, 1900000000)]
+
+
+@pytest.mark.parametrize(("options", "stored"), [("STRICT", [("007",)]), ("", [])])
+def test_any_keeps_text_as_it_is_only_in_a_strict_table(sqlite, options, stored):
+    sqlite.run(f"CREATE TABLE t (strict ANY) {options}")
+    store(sqlite, [{"strict": "007"}])
+    assert sqlite.rows() == stored
+
+
+def test_a_view_that_fails_is_not_taken_for_one_without_the_row(sqlite):
+    sqlite.create("body TEXT", name="raw")
+    sqlite.run("INSERT INTO raw VALUES ('{'), ('[1]')")
+    sqlite.run("CREATE VIEW t AS SELECT json_extract(body, '$[0]') AS id, body FROM raw")
+    result = run_bolt(SqlLookup(sqlite.url, "t", "id", ["body"], required=False), [{"id": 1}])
+    assert result.emitted == [] and "malformed JSON" in reasons(result)[1]
 
 
 def test_one_bad_row_in_a_hundred_costs_one_commit(sqlite):

@@ -1,5 +1,6 @@
 """SQLite as a dialect: a load is a few INSERT statements of many rows each."""
 
+import re
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime
 from typing import Any
@@ -10,7 +11,7 @@ from topology.connect.settings import expand
 from topology.connect.sql import files, statements
 from topology.connect.sql.database import ZONED, Database, Refused
 from topology.connect.sql.kinds import Kind
-from topology.connect.sql.sqlite.kinds import UtcText, kind_of, version_kind_of
+from topology.connect.sql.sqlite.kinds import Untyped, UtcText, kind_of, version_kind_of
 from topology.connect.sql.sqlite.session import Session
 from topology.connect.sql.tables import Load, TableColumn, TableName
 from topology.connect.url import Url, seconds
@@ -18,6 +19,8 @@ from topology.connect.url import Url, seconds
 # sqlite3 gives up the GIL at each step, and a busy thread keeps it for 5 ms. executemany steps once per
 # row, which can leave a thousand rows a second. A statement of many rows is one step.
 _VALUES_PER_STATEMENT = 10_000
+# It reads the times that others have stored, in any zone or as Unix time, but only to the millisecond.
+_BY_TIME = "(coalesce(julianday({0}), julianday({0}, 'unixepoch')), {0})"
 
 
 class Sqlite(Database):
@@ -75,12 +78,13 @@ class Sqlite(Database):
         rows = self.query(
             'SELECT name, type, "notnull", dflt_value, pk, hidden FROM pragma_table_xinfo(?)', table.name
         )
+        is_strict = self._definition_has(table, r"\bSTRICT\b[^)]*$")
         keys = [(name, type.upper()) for name, type, _, _, in_key, _ in rows if in_key]
         return [
             TableColumn(
                 name,
                 type,
-                kind_of(type),
+                Untyped() if is_strict and type.upper() == "ANY" else kind_of(type),
                 nullable=not not_null,
                 has_default=default is not None or keys == [(name, "INTEGER")],  # That is the rowid.
                 generated=bool(hidden),
@@ -94,6 +98,8 @@ class Sqlite(Database):
     def select(self, keys: Load, columns: Sequence[TableColumn], limit: int) -> list[Any]:
         if not self._file.is_in_place():
             raise Unavailable(f"the {self._file} was replaced, and is opened again.", nothing_written=True)
+        if columns is keys.columns:  # Asked to learn if a refusal was for the key, which it never is here.
+            return []
         source, values = _values([keys.places, *keys.values])
         wanted = [statements.stored(column.name) for column in columns]
         join = statements.select(keys, "topology_keys", wanted, limit)
@@ -132,13 +138,22 @@ class Sqlite(Database):
     def _statements(self, load: Load) -> Iterator[tuple[str, list[Any]]]:
         width = len(load.columns)
         step = min(_VALUES_PER_STATEMENT, self._open.max_values) // width
+        # An upsert's count cannot tell an older row from one that the table's ON CONFLICT IGNORE skipped.
+        # OR ABORT overrules that, but also the OR IGNORE of a trigger, so it is used only where needed.
+        overrules = load.key and self._definition_has(load.table, r"\bON\s+CONFLICT\b")
+        verb = "INSERT OR ABORT" if overrules else "INSERT"
+        order = _BY_TIME if any(isinstance(it.kind, UtcText) for it in load.columns) else "{0}"
         first = 0
         while left := len(load) - first:
             # Compiling a large statement costs more than running it, so there are few sizes, all cached.
             count = min(step, left if left < 64 else 1 << left.bit_length() - 1)
             source, values = _values([column[first : first + count] for column in load.values])
-            yield _insert(load, source), values
+            yield statements.insert(load, source, verb=verb, order=order.format), values
             first += count
+
+    def _definition_has(self, table: TableName, pattern: str) -> bool:
+        rows = self.query("SELECT sql FROM sqlite_master WHERE type = 'table' AND name = ?", table.name)
+        return any(re.search(pattern, sql, re.IGNORECASE) for (sql,) in rows)
 
     @property
     def _open(self) -> Session:
@@ -153,12 +168,3 @@ def _values(columns: Sequence[Column]) -> tuple[str, list[Any]]:
     for at, column in enumerate(columns):
         values[at::width] = column
     return "VALUES " + ",".join([f"({','.join('?' * width)})"] * count), values
-
-
-def _insert(load: Load, source: str) -> str:
-    if not load.key:
-        return statements.insert(load, source)
-    # julianday reads the times that others have stored in any zone, but only to the millisecond.
-    order = "(julianday({0}), {0})" if any(isinstance(it.kind, UtcText) for it in load.columns) else "{0}"
-    # An upsert's count cannot tell an older row from one that ON CONFLICT IGNORE skipped, so overrule that.
-    return statements.insert(load, source, verb="INSERT OR ABORT", order=order.format)

@@ -52,7 +52,7 @@ class Session:
 
     def change(self, sql: str, values: Sequence[Any] = ()) -> int:
         """Returns how many rows were written."""
-        with self._translating():
+        with self._translating(values=values):
             return self._connection.execute(sql, values).rowcount
 
     def begin(self) -> None:
@@ -67,12 +67,16 @@ class Session:
         self._connection.close()
 
     @contextmanager
-    def _translating(self, *, committing: bool = False) -> Iterator[None]:
+    def _translating(self, *, committing: bool = False, values: Sequence[Any] = ()) -> Iterator[None]:
         try:
             yield
         except sqlite3.Error as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            if code in _REFUSALS or str(error).startswith(_ERRORS_OF_A_ROW):
+            if (
+                code in _REFUSALS
+                or str(error).startswith(_ERRORS_OF_A_ROW)
+                or _names_the_clock(error, values)
+            ):
                 raise Refused(f"SQLite refused the row: {error}.") from None
             if code in _OF_FILES:
                 self._file.require_access("-journal", "-wal", "-shm")
@@ -80,3 +84,10 @@ class Session:
                 clean = code in _CLEAN_OUTAGES or not committing
                 raise Unavailable(f"{self._file}: {error}.", nothing_written=clean) from None
             raise BadSetting(f"the {self._file} cannot be used: {error}.") from None
+
+
+def _names_the_clock(error: sqlite3.Error, values: Sequence[Any]) -> bool:
+    """A table's date functions may not read the clock. If no value told them to, the table is at fault."""
+    return str(error).startswith("non-deterministic use") and any(
+        isinstance(it, str) and it.lower() in ("now", "subsec", "subsecond") for it in values
+    )
