@@ -1,9 +1,12 @@
 """SqlInsert against what is particular to DuckDB: its casts, its extensions and its one process per file."""
 
+import os
 import subprocess
 import sys
+import tempfile
 from datetime import datetime, timedelta
 from decimal import Decimal
+from pathlib import Path
 from uuid import UUID
 
 import duckdb
@@ -12,10 +15,10 @@ import pytest
 from bolts import SqlLookup
 from bolts.sinks.sql import SqlInsert
 from spouts import IterableSpout
-from tests.sinks.databases import failure, job, numbered, store
+from tests.sinks.databases import DuckDbFile, failure, job, numbered, reasons, store
 from topology import Config, GraphError, TopologyBuilder, TopologyFailed
 from topology.connect.sql.duckdb.database import DuckDb
-from topology.testing import Simulation
+from topology.testing import Simulation, run_bolt
 
 # A type, values that it stores as they are, and values that a cast would alter or refuse.
 TYPES = [
@@ -128,3 +131,106 @@ def test_keys_that_only_the_database_calls_equal_do_not_let_an_older_row_win(duc
     assert duck.run("SELECT v FROM t") == [(2,)]
     duck.create("v INT, id VARCHAR PRIMARY KEY COLLATE NOCASE", name="names")
     assert "has a collation" in failure(SqlInsert(duck.url, "names", key="id"))
+
+
+@pytest.mark.parametrize("type", ["UBIGINT", "HUGEINT"])
+def test_the_widest_integers_can_be_versions(duck, type):
+    duck.create(f"id INT PRIMARY KEY, v {type}")
+    for version in (9, 10, 8):
+        store(duck, [{"id": 0, "v": version}], key="id", version="v")
+    assert duck.rows() == [(0, 10)]
+
+
+@pytest.mark.parametrize(
+    ("expression", "good", "bad"),
+    [
+        ("v::INT", "1", "x"),
+        ("v::DATE", "2027-01-02", "x"),
+        ("v::INT * 2", "1", "2000000000"),
+        ("v::INT::TINYINT", "1", "200"),
+        ("strptime(v, '%Y')", "2027", "x"),
+    ],
+)
+def test_a_row_that_an_index_cannot_take_is_a_dead_letter(duck, expression, good, bad):
+    sink = SqlInsert(duck.url, duck.create("id TEXT, v TEXT"))
+    duck.run(f"CREATE INDEX i ON t (({expression}))")
+    with Simulation(job(sink, [("a", bad), ("b", good)], ["id", "v"])) as sim:
+        sim.advance(10)
+        assert duck.rows() == [("b", good)]
+        assert [letter.values["id"] for letter in sim.run().dead_letters] == ["a"]
+
+
+def test_a_row_may_refer_to_an_earlier_one_of_its_batch(duck):
+    duck.create("id INT PRIMARY KEY, parent INT REFERENCES t (id)")
+    rows = [{"id": n, "parent": parent} for n, parent in enumerate([None, 0, 1, 9, 2, 4])]
+    assert list(store(duck, rows)) == [3]
+    assert len(duck.rows()) == 5
+
+
+def test_a_view_that_fails_is_not_taken_for_one_without_the_row(duck):
+    duck.run("CREATE TABLE raw AS FROM (VALUES ('x', 'a'), ('1', 'b')) AS _(id, v)")
+    duck.run("CREATE VIEW t AS SELECT id::INT AS id, v FROM raw")
+    result = run_bolt(SqlLookup(duck.url, "t", "id", ["v"], required=False), [{"id": 1}])
+    assert result.emitted == [] and "Could not convert" in reasons(result)[1]
+
+
+def test_a_key_beyond_the_range_of_its_column_has_no_row(duck):
+    lookup = SqlLookup(duck.url, duck.create("id TIMESTAMP_NS, v INT"), "id", ["v"], required=False)
+    assert run_bolt(lookup, [{"id": datetime.max}]).emitted == [(datetime.max, None)]
+
+
+def test_a_file_that_was_cut_short_stops_the_job(duck):
+    duck.run("CREATE TABLE t AS SELECT range AS id, md5(range::TEXT) AS v FROM range(100000)")
+    duck.close()
+    os.truncate(duck.path, duck.path.stat().st_size // 2)
+    lookup = job(SqlLookup(duck.url, "t", "id", ["v"]), numbered(100_000)[::5000])
+    with pytest.raises(TopologyFailed, match="enough bytes"), Simulation(lookup) as sim:
+        sim.advance(10)
+
+
+# The limits that these tests set would outlast them, so each has a process.
+WITH_A_SINK = """
+import os, resource, sys
+from bolts import SqlInsert
+from tests.sinks.databases import job
+from topology.testing import Simulation, run_bolt
+run_bolt(SqlInsert(sys.argv[1], "t", create=True), [{"id": 0}])  # It imports all that it will need.
+storing = job(SqlInsert(sys.argv[2], "t", create=True), [(1,)], max_attempts=1)
+"""
+AS_ANOTHER_USER = """
+if not os.getuid():
+    os.setuid(65534)
+with Simulation(storing) as sim:
+    sim.advance(10)
+"""
+ON_A_FULL_DISK = """
+limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+with Simulation(storing) as sim:
+    sim.advance(2)
+    assert "Could not write" in sim.status().components["sink"].outage
+    resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    sim.run()
+"""
+
+
+def in_a_process(code, *urls):
+    command = [sys.executable, "-c", WITH_A_SINK + code, *urls]
+    return subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[2])
+
+
+def test_a_folder_that_takes_no_log_stops_the_job(duck):
+    with tempfile.TemporaryDirectory() as folder:  # Another user cannot enter tmp_path.
+        file = DuckDbFile(Path(folder) / "a.duckdb")
+        file.create("id INT")
+        file.close()
+        os.chmod(file.path, 0o666)
+        os.chmod(folder, 0o555)
+        said = in_a_process(AS_ANOTHER_USER, duck.url, file.url).stderr
+    assert "BadSetting" in said and '.wal": Permission denied' in said
+
+
+def test_a_disk_that_is_too_full_for_a_new_file_is_an_outage(duck):
+    process = in_a_process(ON_A_FULL_DISK, f"{duck.url}.other", duck.url)
+    assert process.returncode == 0, process.stderr
+    assert duck.rows() == [(1,)]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
@@ -135,23 +136,32 @@ class DuckDb(Database):
         self._insert(load, pa.concat_tables(pieces))
 
     def _insert(self, load: Load, rows: pa.Table) -> None:
+        # An upsert compares versions before it casts them, and the widest integers come as text.
+        casts = (f"CAST(c{at} AS {it.type})" for at, it in enumerate(load.columns))
+        source = f"SELECT {', '.join(casts) if load.version else '*'} FROM {ROWS}"
         with self._open.holding(rows):
             self._open.begin()
             try:
-                self._open.run(statements.insert(load, f"SELECT * FROM {ROWS}"))
+                self._open.run(statements.insert(load, source))
             except Refused:
                 self.rollback()  # There are no savepoints.
                 raise
 
     def find_refused(self, load: Load) -> Refusals:
-        with self._open.holding(types.arrow_table(load, with_places=True)):
-            try:
-                return diagnosis.find_refused(self._open, _stage(load), load)
-            except Refused:  # A function in a CHECK has failed.
-                return {}
+        refusals: Refusals = {}
+        # A function in a CHECK may fail.
+        with self._open.holding(types.arrow_table(load, with_places=True)), suppress(Refused):
+            refusals = diagnosis.find_refused(self._open, _stage(load), load)
+        if not refusals and len(load) > 1 and diagnosis.refers_to_itself(self._open, load.table):
+            # A row does not see a parent in its own statement, and a refused half undoes the halves before
+            # it. So each half needs a commit, which the engine gives it.
+            raise Refused(f"DuckDB refused a batch whose rows may refer to each other in {load.table}.")
+        return refusals
 
     def select(self, keys: Load, columns: Sequence[TableColumn], limit: int) -> list[Any]:
         self._file.require_in_place()
+        if columns is keys.columns:  # Asked to learn if a refusal was for the key, which it never is here.
+            return []
         wanted = [statements.stored(column.name) for column in columns]
         with self._open.holding(types.arrow_table(keys, with_places=True)):
             return self._open.run(statements.select(keys, _stage(keys), wanted, limit))
@@ -170,6 +180,6 @@ class DuckDb(Database):
 
 
 def _stage(load: Load) -> str:
-    """The lent rows, under their columns' names and types."""
-    casts = (f"CAST(c{at} AS {it.type}) AS {quote(it.name)}" for at, it in enumerate(load.columns, 1))
+    """The lent rows, under their columns' names and types. A value beyond its type's range is NULL."""
+    casts = (f"TRY_CAST(c{at} AS {it.type}) AS {quote(it.name)}" for at, it in enumerate(load.columns, 1))
     return f"(SELECT c0 AS {statements.PLACE}, {', '.join(casts)} FROM {ROWS})"

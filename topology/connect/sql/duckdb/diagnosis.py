@@ -3,7 +3,7 @@
 from topology.connect.sql.constraints import duplicates, failed_checks
 from topology.connect.sql.duckdb.session import Session
 from topology.connect.sql.statements import PLACE
-from topology.connect.sql.tables import Load, Refusals, quote
+from topology.connect.sql.tables import Load, Refusals, TableName, quote
 
 _OF_TABLE = "database_name = current_database() AND schema_name = ? AND table_name = ?"
 
@@ -30,6 +30,11 @@ def find_refused(session: Session, stage: str, load: Load) -> Refusals:
             refusals |= {place: reason for (place,) in session.run(orphans)}
     refusals |= failed_checks(session.run, stage, load, checks)
     return duplicates(session.run, stage, load.without(refusals), keys) | refusals
+
+
+def refers_to_itself(session: Session, table: TableName) -> bool:
+    sql = f"SELECT 1 FROM duckdb_constraints() WHERE {_OF_TABLE} AND referenced_table = table_name"
+    return bool(session.run(sql, table.schema, table.name))
 
 
 def _unique_indexes(session: Session, load: Load) -> dict[str, list[str]]:

@@ -1,5 +1,8 @@
 """A connection to a file that only this process may have open, and that its tasks write in turns."""
 
+import errno
+import os
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -21,6 +24,14 @@ CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known
 
 _BAD_DATA = (duckdb.IntegrityError, duckdb.DataError, duckdb.InvalidInputException)
 _OUTAGES = (duckdb.OperationalError, duckdb.FatalException, duckdb.InterruptException)
+# A failed commit has one class whatever its cause, and so has failed I/O. Only the words tell them apart.
+# An index that is not unique computes its expression no sooner than in the commit.
+_BAD_DATA_IN_A_COMMIT = re.compile(
+    r"TransactionContext Error: Failed to commit: "
+    r"(Could not (convert|parse)|Overflow|invalid \w+ field|Type \w+ with value)"
+)
+_FORBIDDEN = tuple(map(os.strerror, (errno.EACCES, errno.EROFS)))
+_SHORTAGES = tuple(map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EMFILE)))
 
 
 @dataclass
@@ -42,12 +53,15 @@ class Session:
         self._turn = self._users.turn
         self._is_fatal = False
         self._in_transaction = False
-        try:
-            with self._turn:
+        with self._turn:
+            is_new = not path.exists()
+            try:
                 self._connection = duckdb.connect(path, config=CONFIG)
-                self._users.connections.add(self._connection)
-        except duckdb.Error as error:
-            raise self._opening_failure(error) from None
+            except duckdb.Error as error:
+                if is_new and "Could not write file" in str(error):
+                    path.unlink(missing_ok=True)  # Without its header, DuckDB would never open it again.
+                raise self._opening_failure(error) from None
+            self._users.connections.add(self._connection)
 
     def run(self, sql: str, *parameters: Any) -> list[Any]:
         with self._translating():
@@ -101,12 +115,16 @@ class Session:
             if committing and str(error).startswith("FATAL Error: Transaction COMMIT succeeded"):
                 return
             message = f"DuckDB file {self._path}: {_message(error)}"
+            if _BAD_DATA_IN_A_COMMIT.match(str(error)):
+                raise Refused(f"DuckDB refused the row: {_message(error)}") from None
+            if message.endswith(_FORBIDDEN) or f'read enough bytes from file "{self._path}"' in message:
+                raise self._unusable(_message(error)) from None
             if _is_out_of_memory(error):
                 alone = BadSetting(f"{message}. That was for one row, so it needs more memory or disk.")
                 raise TooMuch(message, alone=alone) from None
             raise Unavailable(message, nothing_written=not committing) from None
         except duckdb.Error as error:
-            raise BadSetting(f"the DuckDB file {self._path} cannot be used: {_message(error)}") from None
+            raise self._unusable(_message(error)) from None
 
     def _opening_failure(self, error: duckdb.Error) -> Exception:
         message = _message(error)
@@ -116,10 +134,15 @@ class Session:
                 f"there, or use Config(workers=1) if that is another worker of this topology. {message}",
                 nothing_written=True,
             )
+        if message.endswith(_SHORTAGES):
+            return Unavailable(f"DuckDB file {self._path}: {message}", nothing_written=True)
         if isinstance(error, duckdb.ConnectionException):
             message = (
                 f"this process has it open with other settings. Use duckdb.connect(path, config={CONFIG})."
             )
+        return self._unusable(message)
+
+    def _unusable(self, message: str) -> BadSetting:
         return BadSetting(f"the DuckDB file {self._path} cannot be used: {message}")
 
 
