@@ -18,6 +18,7 @@ from topology.connect.cassandra.writer import CassandraWriter
 from topology.connect.sql.tables import TableName, quote
 
 _MOST_REPLICAS = 3
+_KEYSPACE = "SELECT * FROM system_schema.keyspaces WHERE keyspace_name = %s"
 
 
 class CassandraTable:
@@ -58,9 +59,7 @@ class InCassandra:
 
     def _create(self, spec: TableSpec, name: TableName) -> None:
         # Asked first, since a user may be allowed to create tables but not keyspaces.
-        if not self._client.query(
-            "SELECT * FROM system_schema.keyspaces WHERE keyspace_name = %s", name.schema
-        ):
+        if not any(self._client.query_each(_KEYSPACE, name.schema)):
             copies = replication(self._client.datacenters())
             self._define(f"CREATE KEYSPACE IF NOT EXISTS {quote(name.schema)} WITH replication = {copies}")
         key = _key(map(quote, spec.names_in(Key.PARTITION)), map(quote, spec.names_in(Key.CLUSTERING)))

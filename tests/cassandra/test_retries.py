@@ -20,6 +20,7 @@ class StandIn:
         self.write = lambda statement, rows: failures
         self.prepare = lambda cql, keyspace: cql
         self.query = lambda cql, *_: [("id", "int", "partition_key", 0)] if ".columns" in cql else []
+        self.query_each = lambda *question: [self.query(*question)]
 
 
 def errors_of(failures, may_repeat):

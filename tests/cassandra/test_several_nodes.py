@@ -1,4 +1,5 @@
-from contextlib import ExitStack, suppress
+import signal
+from contextlib import ExitStack, closing, suppress
 
 import pytest
 from cassandra import ConsistencyLevel, RequestExecutionException
@@ -11,26 +12,37 @@ from tests.sinks.contract import live, rows
 from tests.support.cassandra import CassandraNode
 from tests.support.waiting import wait_until
 from tests.tables.specs import column
-from topology.api.errors import Unavailable
+from topology.api.errors import BadSetting, Unavailable
+from topology.connect.cassandra.catalog import find_table
+from topology.connect.cassandra.url import CassandraUrl
+from topology.connect.sql.tables import TableName
 
 pytestmark = pytest.mark.soak
 
 # Gossip fills these in one by one, and the driver leaves out a peer that lacks any.
-PEERS = "SELECT tokens, host_id, data_center, rack, native_address FROM system.peers_v2"
+PEERS = "SELECT tokens, host_id, data_center, rack, native_address, native_port FROM system.peers_v2"
 TABLES = "SELECT table_name FROM system_schema.tables WHERE keyspace_name = 'iot'"
 
 
-def test_three_nodes_get_three_copies_and_the_one_in_the_url_may_die():
+def test_three_nodes_get_three_copies_and_the_one_in_the_url_may_die(tmp_path):
     with ExitStack() as stack:
         first = stack.enter_context(CassandraNode())
-        second, _ = (stack.enter_context(CassandraNode(seed=first)) for _ in range(2))
+        second, third = (stack.enter_context(CassandraNode(seed=first)) for _ in range(2))
         for node in (first, second):
-            wait_until(lambda node=node: sum(map(all, node.execute(PEERS))) == 2)
+            wait_until(lambda node=node: _peers_known_to(node) == 2)
         columns = [column("id", "int", key="Partition"), column("text")]
         spec = read_spec({"keyspace": "iot", "table": "t", "columns": columns})
         # A node that has only just joined may hear of a new table late.
         wait_until(lambda: _create(first, spec), "the table to be created")
-        wait_until(lambda: _nodes_with_the_table(first) == 3, "the table to reach every node")
+        with closing(CassandraUrl("test", first.url).client(tmp_path)) as client:
+            wait_until(lambda: client.query_each(TABLES) == [[("t",)]] * 3, "every node to answer")
+            third.process.send_signal(signal.SIGSTOP)
+            try:
+                wait_until(lambda: len(client.query_each(TABLES)) == 2, "the third to be left out")
+                with pytest.raises(BadSetting, match=r"has no table 'iot\.missing'"):
+                    find_table(client, TableName("iot", "missing"))
+            finally:
+                third.process.send_signal(signal.SIGCONT)
         ((*_, keyspace),) = second.execute("DESCRIBE ONLY KEYSPACE iot")
         assert "'datacenter1': '3'" in keyspace
 
@@ -47,15 +59,16 @@ def test_three_nodes_get_three_copies_and_the_one_in_the_url_may_die():
         )
 
 
+def _peers_known_to(node):
+    """Left to itself, the session would ask any node."""
+    host = node.session.cluster.metadata.get_host("127.0.0.1", node.port)
+    return sum(map(all, node.session.execute(PEERS, host=host)))
+
+
 def _create(node, spec):
     with suppress(Unavailable):
         create_tables(node.url, [spec])
         return True
-
-
-def _nodes_with_the_table(node):
-    pools = node.session.get_pool_state()
-    return sum(bool(node.session.execute(TABLES, host=host).one()) for host in pools)
 
 
 def _answer(node, statement):

@@ -1,10 +1,11 @@
 """Tables, as the cluster describes them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from topology.api.errors import BadSetting, suggest
+from topology.api.errors import BadSetting, Unavailable, suggest
 from topology.connect.cassandra.kinds import kind_of
 from topology.connect.cassandra.types import CqlType, parse_type
 from topology.connect.sql.tables import Role, TableColumn, TableName, fold
@@ -43,10 +44,31 @@ class Table:
 
 
 def read_table(client: Client, name: TableName) -> Table | None:
-    described = sorted(client.query(_COLUMNS, name.schema, name.name), key=lambda column: column[3])
+    """It is an outage if the nodes differ: to one that lags, a new table or column is missing."""
+
+    def agreed(cql: str, *parameters: str) -> list[Any]:
+        first, *others = client.query_each(cql, *parameters)
+        if any(other != first for other in others):
+            raise Unavailable(
+                f"the nodes of {client.settings} differ on the schema of {name}.", nothing_written=True
+            )
+        return first
+
+    return _read(agreed, name)
+
+
+def seems_unchanged(client: Client, table: Table) -> bool:
+    """Cheap enough to ask often, since not every node is asked."""
+    with suppress(BadSetting):  # The columns may come from one node, and their types from one that lags.
+        return _read(client.query, table.name) == table
+    return False
+
+
+def _read(query: Callable[..., list[Any]], name: TableName) -> Table | None:
+    described = sorted(query(_COLUMNS, name.schema, name.name), key=lambda column: column[3])
     if not described:
         return None
-    defined = client.query(_TYPES, name.schema)
+    defined = query(_TYPES, name.schema)
     known = [type_name for type_name, _, _ in defined]
     try:
         types = {column: parse_type(type, known) for column, type, _, _ in described}
@@ -67,8 +89,8 @@ def find_table(client: Client, wanted: TableName) -> Table:
     """As in CQL, case is ignored, unless two names differ in nothing else."""
     if table := read_table(client, wanted):
         return table
-    listed = client.query("SELECT keyspace_name, table_name FROM system_schema.tables")
-    names = {str(name): name for name in (TableName(*each) for each in listed)}
+    lists = client.query_each("SELECT keyspace_name, table_name FROM system_schema.tables")
+    names = {str(name): name for name in (TableName(*each) for listed in lists for each in listed)}
     if (found := _spelling(str(wanted), names)) and (table := read_table(client, names[found])):
         return table
     hint = suggest(wanted, _of_users(names))

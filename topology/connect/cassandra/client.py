@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from operator import length_hint
 from queue import SimpleQueue
 from typing import Any
@@ -25,6 +25,8 @@ from topology.connect.cassandra.diagnosis import diagnose
 from topology.connect.cassandra.url import Settings
 
 IN_FLIGHT = 128
+STRAGGLER_SECONDS = 2.0
+"""How long a question to every node waits, since one of them may be frozen."""
 # A node refuses a request over 16 MiB, and may then leave others on its connection unanswered.
 _LARGEST_ROW = 15 << 20
 
@@ -65,12 +67,23 @@ class Client:
         with self._diagnosed():
             return list(self._session.execute(cql, parameters))
 
+    def query_each(self, cql: str, *parameters: str) -> list[list[Any]]:
+        """The rows of each node that answers soon. A node reads the catalog from its own copy."""
+        self.connect()
+        with self._diagnosed():
+            ask = self._session.execute_async
+            asked = [ask(cql, parameters, timeout=STRAGGLER_SECONDS, host=node) for node in self._nodes()]
+        answers = []
+        for each in asked:
+            with suppress(Exception):  # If all fail, the plain query waits longer, and says why.
+                answers.append(list(each.result()))
+        return answers or [self.query(cql, *parameters)]
+
     def define(self, cql: str) -> None:
         """Every client asks the same node: two nodes that create one table at once make two tables."""
         self.connect()
         with self._diagnosed():
-            nodes = [node for node, pool in self._session.get_pool_state().items() if not pool["shutdown"]]
-            self._session.execute(cql, host=min(nodes, key=lambda node: node.host_id, default=None))
+            self._session.execute(cql, host=min(self._nodes(), key=lambda node: node.host_id, default=None))
 
     def prepare(self, cql: str, keyspace: str) -> Any:
         self.connect()
@@ -118,6 +131,9 @@ class Client:
         if is_cut_off:
             self.close()
         return errors | {place: Unavailable(str(halt), nothing_written=True) for place, _ in unsent}
+
+    def _nodes(self) -> list[Any]:
+        return [node for node, pool in self._session.get_pool_state().items() if not pool["shutdown"]]
 
     @contextmanager
     def _diagnosed(self) -> Iterator[None]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from topology.api.columns import Errors
 from topology.api.errors import BadRecord, BadSetting, TopologyError, Unavailable, suggest
-from topology.connect.cassandra.catalog import Table, find_table
+from topology.connect.cassandra.catalog import Table, find_table, seems_unchanged
 from topology.connect.cassandra.fitting import Run, fit_runs
 from topology.connect.sql.tables import TableName, quote
 
@@ -45,7 +45,9 @@ class CassandraWriter:
     def write(self, runs: Sequence[Run], skipped: Collection[int] = ()) -> Errors:
         """A row that has no error is confirmed, or was to be skipped."""
         if time.monotonic() >= self._trusted_until:
-            self._read_again()
+            if not seems_unchanged(self._client, self._table):
+                self._read_again()
+            self._trusted_until = time.monotonic() + TRUSTED_SECONDS
         rows, errors = fit_runs(self._table, runs, self._client.unset)
         # A user who sees dead letters adds the column, and expects no restart to be needed.
         if errors and self._read_again():
@@ -116,7 +118,6 @@ class CassandraWriter:
         table = find_table(self._client, self._table.name)
         if changed := table != self._table:
             self._adopt(table)
-        self._trusted_until = time.monotonic() + TRUSTED_SECONDS
         return changed
 
     def _adopt(self, table: Table) -> None:
