@@ -1,7 +1,7 @@
 """Gets records into Kafka through an idempotent producer, and finds out whose fault a refusal is."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from logging import Logger
 
@@ -17,8 +17,18 @@ REPORT_SECONDS = 2.0
 METADATA_SECONDS = 4.0
 _ERRORS_KEPT = 100
 
-# With no timeout the producer keeps records through any outage, and the broker drops what it sends twice.
-_DEFAULTS = {"enable.idempotence": True, "partitioner": "murmur2_random", "message.timeout.ms": 0}
+_DEFAULTS = {
+    # With no timeout the producer keeps records through any outage, and the broker drops what it sends twice.
+    "enable.idempotence": True,
+    "message.timeout.ms": 0,
+    "partitioner": "murmur2_random",
+    # A round leaves on `flush`, which ends the lingering, and no part of it earlier.
+    "linger.ms": 900,
+    "sticky.partitioning.linger.ms": 10,  # It would be twice the linger.
+}
+# The client fills a request up to 1,000,000 bytes, its own framing included.
+_REQUEST_BYTES = 990_000
+_FRAMING_BYTES = 40
 _BAD_RECORDS = {
     KafkaError.MSG_SIZE_TOO_LARGE,
     KafkaError.RECORD_LIST_TOO_LARGE,
@@ -56,7 +66,8 @@ class RecordWriter:
         for topic in {message.address for message in messages} - self._known_topics:
             if error := self._ask_about(topic):
                 self._refuse_topic([each for each in messages if each.address == topic], error)
-        self._deliver([message for message in messages if message.is_open])
+        for together in _rounds([message for message in messages if message.is_open]):
+            self._deliver(together)
         self._errors.clear()  # It got past them, so they say nothing of the next outage.
 
     def poll(self) -> None:
@@ -96,7 +107,7 @@ class RecordWriter:
 
     def _deliver(self, messages: Sequence[Message]) -> None:
         for message in messages:
-            if message.stage is not Stage.HELD:
+            if message.is_open and message.stage is not Stage.HELD:  # A wait may have confirmed it.
                 self._produce(message)
         self._await_reports()
         failures, self._failures = self._failures, {}
@@ -184,6 +195,22 @@ class RecordWriter:
             message.stage = Stage.SENT
         self._held.clear()
         self._producer = self._connect()
+
+
+def _rounds(messages: Sequence[Message]) -> Iterator[Sequence[Message]]:
+    """Cuts them so that within a round, the records of one key share a request.
+
+    When a broker rejects a request it still takes the next, whose records would overtake those sent again.
+    """
+    start, size, keys = 0, 0, set[bytes]()
+    for at, message in enumerate(messages):
+        own = len(message.body) + len(message.key or b"") + _FRAMING_BYTES
+        if (size := size + own) > _REQUEST_BYTES and message.key in keys:
+            yield messages[start:at]
+            start, size, keys = at, own, set()
+        if message.key is not None:
+            keys.add(message.key)
+    yield messages[start:]
 
 
 def _rejection(message: Message, error: KafkaError) -> str:

@@ -16,6 +16,7 @@ from topology.api.secrets import redact
 from topology.api.tuples import Batch, Rows, Stream
 
 _CONTENT = attrgetter("body", "address", "key")
+_IN_DOUBT = "it may or may not have arrived, so at most once it is not repeated"
 
 
 class Stage(Enum):
@@ -120,6 +121,8 @@ class Publisher(BatchBolt):
         for at, (earlier, message) in enumerate(zip(self._interrupted, messages, strict=False)):
             if _CONTENT(earlier) == _CONTENT(message):
                 messages[at] = earlier
+                if not self._may_repeat and earlier.stage is Stage.SENT:
+                    earlier.refuse(f"{_IN_DOUBT}: the client gave it up during an outage.")
         outage = self._attempt([message for message in messages if message.is_open])
         self._interrupted = []
         for at, message in enumerate(messages):
@@ -148,7 +151,7 @@ class Publisher(BatchBolt):
             if not isinstance(cause, OUTAGES):
                 message.error = cause
             elif not self._may_repeat and message.stage is Stage.SENT:
-                message.refuse(f"it may or may not have arrived, so at most once it is not repeated: {cause}")
+                message.refuse(f"{_IN_DOUBT}: {cause}")
         return Unavailable(str(cause), nothing_written=not self._may_repeat)
 
     def _print(self, messages: Sequence[Message]) -> None:

@@ -72,6 +72,23 @@ def test_requests_that_time_out_are_sent_again_and_stored_once(kafka, destinatio
     assert destination.received() == rows(0, 50)
 
 
+def test_at_most_once_what_the_client_gives_up_between_tries_is_not_sent_again(kafka, destination):
+    class Late(KafkaPublish):
+        def execute_batch(self, batch):
+            self._writer._producer.flush(60)  # As if ticks had polled until the client's time was up.
+            super().execute_batch(batch)
+
+    sink = Late(kafka.servers, destination.name, settings={"message.timeout.ms": 3000})
+    with live(sink, guarantee=Guarantee.AT_MOST_ONCE) as running:
+        with destination.outage():
+            running.feed(rows(1, 2))
+            (letter,) = wait_until(running.job.dead_letters, "the record to be given up")
+        running.feed(rows(2, 3))
+        running.await_done(3)
+    assert "may or may not have arrived" in letter.reason
+    assert destination.received() in (rows(0, 3), rows(0, 3)[::2])
+
+
 def test_keys_go_where_java_sends_them(kafka):
     # Java's murmur2 of each, from Kafka's own tests.
     hashes = {
@@ -105,6 +122,20 @@ def test_a_compacted_topic_refuses_only_records_with_no_key(kafka):
     result = run_bolt(KafkaPublish(kafka.servers, topic, key="k"), [{"k": k} for k in ["a", None, "b"]])
     assert [letter.values for letter in result.dead_letters] == [{"k": None}]
     assert sorted(each.key() for each in kafka.records(topic)) == [b"a", b"b"]
+
+
+@pytest.mark.parametrize(
+    ("config", "keyless"),
+    [({"cleanup.policy": "compact"}, [1]), ({"max.message.bytes": "600000"}, [])],
+    ids=["for one record", "for its size"],
+)
+def test_a_key_keeps_its_order_when_a_request_is_rejected(kafka, config, keyless):
+    topic = kafka.create_topic(config=config)
+    given = [{"k": None if n in keyless else "a", "v": b"%10000d" % n} for n in range(150)]
+    sink = KafkaPublish(kafka.servers, topic, key="k", payload="v")
+    sink.batch_size, sink.batch_seconds = len(given), 60
+    assert len(run_bolt(sink, given).dead_letters) == len(keyless)
+    assert [int(each.value()) for each in kafka.records(topic)] == [n for n in range(150) if n not in keyless]
 
 
 def test_a_full_client_queue_only_waits(kafka, destination):
