@@ -3,6 +3,7 @@
 This is the hot path. Whatever is done per record is a `map` over a C function, or NumPy.
 """
 
+from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import accumulate, compress, groupby, pairwise, repeat
 from operator import is_not, itemgetter
@@ -46,10 +47,8 @@ class Records:
     def columns_and_ids(self) -> tuple[list[Column], Offsets]:
         """A column for each of `FIELDS`, and then of the extra fields. There must be a record."""
         ids, at = np.concatenate(self._ids), FIELDS.index("offset")
-        offsets = ids & OFFSET_MASK
-        is_one_run = (ids[1:] - ids[:-1] == 1).all()
-        numbers = range(offsets[0], offsets[-1] + 1) if is_one_run else offsets.tolist()
-        return [*self._columns[:at], numbers, *self._columns[at:]], ids
+        offsets = array("q", (ids & OFFSET_MASK).tobytes())  # It makes no objects until someone reads it.
+        return [*self._columns[:at], offsets, *self._columns[at:]], ids
 
     def add(self, messages: Sequence[Message]) -> None:
         """Notes the messages, of which there is at least one, as emitted in their partitions' cursors."""

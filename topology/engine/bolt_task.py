@@ -163,7 +163,8 @@ class BoltTask(Task[Bolt]):
         return self._outbox.room()
 
     def _limit(self) -> int:
-        return min(self._pace.limit(self._room()), self.component.turn_rows or TURN_ROWS)
+        rows = self._pace.limit(self._room(), self._inbox.first_rows)
+        return min(rows, self.component.turn_rows or TURN_ROWS)
 
     def _is_flushing(self) -> bool:
         return self._flush_wanted or self._mode is Mode.DRAINING or self._is_exhausted

@@ -1,6 +1,7 @@
 """Hashes of keys that are the same in every process, and equal for equal values."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
@@ -18,7 +19,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 def hash_rows(columns: Sequence[Column]) -> NDArray[np.uint64]:
     hashes = np.zeros(len(columns[0]), np.uint64)
     for column in columns:
-        hashes ^= np.fromiter(_hash_column(column), np.int64, len(column)).view(np.uint64)
+        hashes ^= _hash_column(column).view(np.uint64)
         # Twice, or keys such as 0, 8, 16 would not spread.
         for _ in range(2):
             hashes *= _GOLDEN_RATIO
@@ -26,19 +27,13 @@ def hash_rows(columns: Sequence[Column]) -> NDArray[np.uint64]:
     return hashes
 
 
-def _hash_column(column: Column) -> Iterable[int]:
+def _hash_column(column: Column) -> NDArray[np.int64]:
     """`_hash` of each value, with no Python call per value for the usual kinds of key."""
+    with suppress(TypeError, UnicodeEncodeError):  # Raised by the first key that is not plain text.
+        return np.fromiter(map(crc32, map(str.encode, column)), np.int64, len(column))
     kinds = kinds_of(column)
-    if kinds == {int}:
-        return map(hash, column)
-    if kinds == {bytes}:
-        return map(crc32, column)
-    if kinds == {str}:
-        try:
-            return list(map(crc32, map(str.encode, column)))
-        except UnicodeEncodeError:
-            pass
-    return map(_hash, column)
+    quickest = hash if kinds == {int} else crc32 if kinds == {bytes} else _hash
+    return np.fromiter(map(quickest, column), np.int64, len(column))
 
 
 def _hash(value: Any) -> int:

@@ -32,6 +32,11 @@ class Inbox:
     def parcels(self) -> list[Parcel]:
         return [entry.parcel for entry in self._entries]
 
+    @property
+    def first_rows(self) -> int:
+        """What is left of the oldest parcel."""
+        return len(self._entries[0].parcel) - self._entries[0].taken if self._entries else 0
+
     def add(self, data: Data) -> None:
         self._entries.append(_Entry(data.parcel, data.sender, data.end))
         self.rows += len(data.parcel)

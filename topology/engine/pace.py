@@ -9,9 +9,13 @@ class Pace:
         """As many as fit in a turn's time."""
         self._fan_out = 1.0
 
-    def limit(self, room: int) -> int:
-        """Also no more than will fill that much room below."""
-        return max(min(self.rows, int(room / self._fan_out)), 1)
+    def limit(self, room: int, parcel_rows: int = 0) -> int:
+        """Also no more than will fill that much room below.
+
+        A parcel of about that size is taken whole, since cutting and joining columns touches every value.
+        """
+        rows = parcel_rows if self.rows <= 2 * parcel_rows <= 4 * self.rows else self.rows
+        return max(min(rows, int(room / self._fan_out)), 1)
 
     def note(self, executed: int, emitted: int, seconds: float, allowed_seconds: float) -> None:
         fitting = int(executed * allowed_seconds / max(seconds, 1e-6))

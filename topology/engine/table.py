@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, reduce
 from itertools import chain, pairwise
-from operator import iadd, itemgetter
+from operator import iadd
 from sys import getsizeof
 from typing import Any
 
@@ -25,6 +25,8 @@ _SAMPLED_ROWS = 8
 
 
 def ints(values: Sequence[int] | NDArray[Any]) -> Ints:
+    if type(values) is list:  # A third quicker, since it need not look for a shape first.
+        return np.fromiter(values, np.int64, len(values))
     return np.asarray(values, np.int64)
 
 
@@ -38,10 +40,7 @@ def select(columns: Sequence[Column], rows: Selection) -> Sequence[Column]:
     if isinstance(rows, slice):
         return [column[rows] for column in columns]
     indexes = rows.tolist()
-    if len(indexes) < 2:
-        return [[column[index] for index in indexes] for column in columns]
-    pick = itemgetter(*indexes)
-    return [list(pick(column)) for column in columns]
+    return [[column[index] for index in indexes] for column in columns]
 
 
 def select_items(items: Any, rows: Selection) -> Any:

@@ -88,10 +88,10 @@ class Executor:
         self,
         values: Any,
         stream: str = DEFAULT_STREAM,
-        *,
         anchors: Iterable[Tuple] | None = None,
         task: int | None = None,
     ) -> None:
+        """Runs once per tuple, and the default of a keyword-only argument would cost each call a lookup."""
         tag = self.calls.current
         if tag is None:
             raise EmitError(
