@@ -199,6 +199,13 @@ def test_a_key_that_the_server_cannot_parse_has_no_row(postgresql):
     assert look_up(postgresql, ["attic", "hall"], required=False) == ([("attic", None), ("hall", "a")], {})
 
 
+def test_a_postgresql_view_that_fails_is_not_taken_for_one_without_the_row(postgresql):
+    postgresql.run("CREATE TABLE raw AS SELECT 'one' AS name")
+    postgresql.run("CREATE VIEW t AS SELECT name::int AS id, name FROM raw")
+    emitted, why = look_up(postgresql, [1], required=False)
+    assert emitted == [] and '"one"' in why[0]
+
+
 def test_stored_text_that_is_not_utf8_costs_only_its_tuple(sqlite):
     fill(sqlite, [(1, "a")])
     sqlite.run("INSERT INTO t VALUES (2, CAST(x'ff' AS TEXT))")

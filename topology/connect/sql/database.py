@@ -138,6 +138,9 @@ class Database(ABC):
     def select(self, keys: Load, columns: Sequence[TableColumn], limit: int) -> list[Any]:
         """Up to `limit` rows, each with its key's place first. It may raise `Refused`."""
 
+    def parse_keys(self, keys: Load) -> None:  # noqa: B027
+        """Raises `Refused` if the server cannot parse them. It reads no table, since a view may fail too."""
+
     @abstractmethod
     def insert(self, load: Load) -> None:
         """Adds every row to the transaction, or adds none and raises `Refused`.

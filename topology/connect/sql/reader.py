@@ -83,7 +83,7 @@ class TableReader:
     def _is_readable(self, key: Load) -> bool:
         """A key that the server cannot parse, such as an unknown label of an enum, merely has no row."""
         try:
-            self._database.select(key, key.columns, 1)
+            self._database.parse_keys(key)
         except Refused:
             return False
         return True

@@ -160,8 +160,6 @@ class DuckDb(Database):
 
     def select(self, keys: Load, columns: Sequence[TableColumn], limit: int) -> list[Any]:
         self._file.require_in_place()
-        if columns is keys.columns:  # Asked to learn if a refusal was for the key, which it never is here.
-            return []
         wanted = [statements.stored(column.name) for column in columns]
         with self._open.holding(types.arrow_table(keys, with_places=True)):
             return self._open.run(statements.select(keys, _stage(keys), wanted, limit))

@@ -81,6 +81,10 @@ class Postgres(Database):
         source, arrays = _unnested(keys_and_places)
         return self._open.run(statements.select(keys, f"({source})", map(_readable, columns), limit), *arrays)
 
+    def parse_keys(self, keys: Load) -> None:
+        source, arrays = _unnested(keys)
+        self._open.run(source, *arrays)
+
     def change(self, sql: str) -> int:
         self._begin()
         return self._open.change(sql)

@@ -98,8 +98,6 @@ class Sqlite(Database):
     def select(self, keys: Load, columns: Sequence[TableColumn], limit: int) -> list[Any]:
         if not self._file.is_in_place():
             raise Unavailable(f"the {self._file} was replaced, and is opened again.", nothing_written=True)
-        if columns is keys.columns:  # Asked to learn if a refusal was for the key, which it never is here.
-            return []
         source, values = _values([keys.places, *keys.values])
         wanted = [statements.stored(column.name) for column in columns]
         join = statements.select(keys, "topology_keys", wanted, limit)

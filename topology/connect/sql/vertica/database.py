@@ -94,6 +94,10 @@ class Vertica(Database):
         self.rollback()
         return rows
 
+    def parse_keys(self, keys: Load) -> None:
+        self._stage(keys)
+        self.rollback()
+
     def insert(self, load: Load) -> None:
         if load.key:
             [[count]] = self._open.run(statements.merge(load, self._stage(load)))
