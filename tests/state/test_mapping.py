@@ -202,3 +202,21 @@ def test_a_checkpoint_writes_what_changed_and_the_log_stays_bounded(monkeypatch)
         before = states(sim)
         sim.kill_worker()
         assert states(sim.run()) == before
+
+
+@settings(max_examples=200, derandomize=True)
+@given(st.lists(st.lists(st.tuples(st.integers(0, 11), st.none() | st.integers(0, 9)), max_size=12)))
+def test_the_log_holds_the_entries_whether_few_or_most_have_changed(commits):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(memory, "_LEAST_SWEPT", 2)
+        patch.setattr(memory, "_LEAST_LOG_BYTES", 3000)
+        kept, pages = memory.TaskMemory({}, None, 0), {}
+        for changes in commits:
+            for key, value in changes:
+                kept.entries[key] = value
+                if value is None:
+                    del kept.entries[key]
+                kept.changed([key])
+            pages |= {number: body for (_, number), body in kept.changes().items()}
+            pages = {number: body for number, body in pages.items() if body is not None}
+            assert memory.TaskMemory(pages, None, 0).entries == kept.entries

@@ -1,7 +1,7 @@
 """A task's entries, saved as a log of changes, so that a checkpoint costs what has changed and no more.
 
 When the log has doubled, a sweep writes every entry once more, a few with each checkpoint. The pages from
-before the sweep are then deleted.
+before the sweep are then deleted. A small log is replaced at once when a third of its entries have changed.
 """
 
 import pickle
@@ -28,6 +28,8 @@ class TaskMemory:
         """The time at which changes count as made."""
         self.lifetime = lifetime
         self._changed: dict[Any, None] = {}
+        self._is_all_changed = False
+        """Further changes then need no note, which costs as much as making them."""
         self._times: OrderedDict[Any, float] = OrderedDict()
         """When each entry last changed, oldest first, if they expire."""
         self._pages = list(pages)
@@ -49,7 +51,10 @@ class TaskMemory:
             for key in (keys := dict.fromkeys(keys)):
                 self._times.pop(key, None)
             self._times.update(dict.fromkeys(filter(self.entries.__contains__, keys), self.now))
-        self._changed.update(zip(keys, repeat(None)))
+        if not self._is_all_changed:
+            self._changed.update(zip(keys, repeat(None)))
+            is_small = not self._superseded and self._bytes <= _LEAST_LOG_BYTES
+            self._is_all_changed = is_small and len(self._changed) > max(len(self.entries) / 3, _LEAST_SWEPT)
 
     def expire(self, now: float) -> None:
         self.now = now
@@ -63,13 +68,16 @@ class TaskMemory:
     def changes(self) -> Changes:
         if not self._changed:
             return {}
-        changes = self._write(list(self._changed))
-        if not self._superseded and self._bytes > max(2 * self._swept_bytes, _LEAST_LOG_BYTES):
-            self._unswept, self._superseded, self._swept_bytes = list(self.entries), len(self._pages), 0
-            self._bytes = 0
-        if self._superseded:
-            changes |= self._sweep(max(2 * len(self._changed), _LEAST_SWEPT))
-        self._changed = {}
+        if self._is_all_changed:
+            self._begin_sweep()
+            changes = self._sweep(len(self.entries))
+        else:
+            changes = self._write(list(self._changed))
+            if not self._superseded and self._bytes > max(2 * self._swept_bytes, _LEAST_LOG_BYTES):
+                self._begin_sweep()
+            if self._superseded:
+                changes |= self._sweep(max(2 * len(self._changed), _LEAST_SWEPT))
+        self._changed, self._is_all_changed = {}, False
         return changes
 
     def page_of(self, keys: list[Any]) -> bytes:
@@ -89,6 +97,10 @@ class TaskMemory:
         self._pages.append(number := self._pages[-1] + 1 if self._pages else 0)
         self._bytes += len(body) + _PAGE_OVERHEAD
         return {(Kind.ENTRIES, number): body}
+
+    def _begin_sweep(self) -> None:
+        self._unswept, self._superseded = list(self.entries), len(self._pages)
+        self._bytes = self._swept_bytes = 0
 
     def _sweep(self, count: int) -> Changes:
         keys, before = self._unswept[-count:], self._bytes
