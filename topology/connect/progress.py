@@ -54,9 +54,11 @@ def _without(offsets: Offsets, done: Offsets) -> Offsets:
     """Both are sorted, and `done` is not empty."""
     if np.array_equal(offsets, done):
         return offsets[:0]
-    if (span := offsets[-1] + 1 - offsets[0]) < _TABLE_SPAN:  # A table is five times as quick as a search.
+    if (span := offsets[-1] + 1 - offsets[0]) < _TABLE_SPAN:  # A table is quicker than a search.
         is_left = np.ones(span, np.bool_)
         is_left[done[slice(*done.searchsorted([offsets[0], offsets[0] + span]))] - offsets[0]] = False
-        return offsets[is_left[offsets - offsets[0]]]
-    remaining: Offsets = offsets[done.take(done.searchsorted(offsets), mode="clip") != offsets]
+        stays = is_left[offsets - offsets[0]]
+    else:
+        stays = done.take(done.searchsorted(offsets), mode="clip") != offsets
+    remaining: Offsets = offsets[stays]
     return remaining

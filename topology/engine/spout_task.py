@@ -24,7 +24,7 @@ from topology.engine.task import TURN_BYTES, TURN_SECONDS, Task
 
 # An idle spout is polled again after a twentieth of the time that it has been idle, within these bounds.
 _SHORTEST_NAP = 0.0003
-_LONGEST_NAP = 0.04
+_LONGEST_NAP = 0.05
 _UNLOCATED = "EXACTLY_ONCE needs a position or a publisher's id for each message, and this one has neither"
 
 
@@ -50,7 +50,7 @@ class SpoutTask(Task[Spout]):
     # What the spout calls.
 
     def emit(
-        self, values: Any, id: Any = None, stream: str = DEFAULT_STREAM, *, task: int | None = None
+        self, values: Any, id: Any = None, stream: str = DEFAULT_STREAM, task: int | None = None
     ) -> None:
         if get_ident() != self._thread:
             self._refuse_stray_emit()

@@ -50,7 +50,6 @@ class ManualExecutor(Executor):
         self,
         values: Any,
         stream: str = DEFAULT_STREAM,
-        *,
         anchors: Iterable[Tuple] | None = None,
         task: int | None = None,
     ) -> None:
