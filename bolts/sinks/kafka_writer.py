@@ -66,6 +66,8 @@ class RecordWriter:
         for topic in {message.address for message in messages} - self._known_topics:
             if error := self._ask_about(topic):
                 self._refuse_topic([each for each in messages if each.address == topic], error)
+        # What an earlier try left with the client is in a request already, which no later record may pass.
+        self._deliver([message for message in messages if message.stage is Stage.HELD])
         for together in _rounds([message for message in messages if message.is_open]):
             self._deliver(together)
         self._errors.clear()  # It got past them, so they say nothing of the next outage.

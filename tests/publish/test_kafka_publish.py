@@ -1,15 +1,17 @@
 import json
 import logging
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 
 from bolts.sinks import kafka_writer
 from bolts.sinks.kafka import KafkaPublish
+from bolts.sinks.publishing import Message
 from tests.sinks.contract import Destination, SinkContract, live, rows, store
 from tests.support.kafka import PASSWORD, USER
 from tests.support.waiting import wait_until
-from topology import GraphError, Guarantee, TopologyFailed
+from topology import GraphError, Guarantee, TopologyFailed, Unavailable
+from topology.connect.kafka import ClientSettings
 from topology.testing import run_bolt
 
 
@@ -122,6 +124,18 @@ def test_a_compacted_topic_refuses_only_records_with_no_key(kafka):
     result = run_bolt(KafkaPublish(kafka.servers, topic, key="k"), [{"k": k} for k in ["a", None, "b"]])
     assert [letter.values for letter in result.dead_letters] == [{"k": None}]
     assert sorted(each.key() for each in kafka.records(topic)) == [b"a", b"b"]
+
+
+def test_a_key_keeps_its_order_when_a_request_is_rejected_after_an_outage(kafka):
+    topic = kafka.create_topic(config={"cleanup.policy": "compact"})
+    client = ClientSettings("KafkaPublish", kafka.servers, None, {})
+    messages = [Message(b"%d" % n, topic, None if n == 2 else b"a") for n in range(4)]
+    with closing(kafka_writer.RecordWriter(client, logging.getLogger(), topic)) as writer:
+        writer.write(messages[:1])
+        with kafka.paused(), pytest.raises(Unavailable):
+            writer.write(messages[1:3])
+        writer.write(messages[1:])
+    assert [int(each.value()) for each in kafka.records(topic)] == [0, 1, 3]
 
 
 @pytest.mark.parametrize(
