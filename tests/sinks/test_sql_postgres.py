@@ -1,5 +1,6 @@
 """SqlInsert against a real PostgreSQL: its silent conversions, its constraints and its failures."""
 
+from array import array
 from contextlib import closing
 from datetime import datetime, time, timedelta, timezone
 from decimal import Decimal
@@ -14,10 +15,12 @@ from tests.sinks.databases import failure, store
 from tests.sinks.test_sql_contract import TEXTS
 from tests.support.postgres import Postgres
 from tests.support.waiting import wait_until
-from topology import Unavailable
+from topology import Spout, TopologyBuilder, Unavailable
+from topology.api.components import Contents
 from topology.connect.sql.database import Refused
 from topology.connect.sql.postgres.session import Session
 from topology.connect.url import split_url
+from topology.testing import Simulation
 
 INFINITY = float("inf")
 HOUR = timedelta(hours=1, microseconds=1)
@@ -203,3 +206,21 @@ def test_a_value_with_a_syntax_error_costs_only_its_row(postgresql, options):
 def test_a_trigger_may_refuse_a_row_under_a_code_of_its_own(postgresql, code, kind):
     with closing(Session(split_url(postgresql.url))) as session, pytest.raises(kind, match="not today"):
         session.run(f"DO $$ BEGIN RAISE 'not today' USING ERRCODE = '{code}'; END $$")
+
+
+@pytest.mark.parametrize("column", [range(3), array("q", range(3))], ids=["range", "array"])
+def test_a_column_that_is_no_list_is_stored_at_the_first_attempt(postgresql, column):
+    class Offsets(Spout):
+        outputs = ["id"]
+
+        def next_tuple(self):
+            self.emit_columns([column], contents=Contents.SCALARS)
+            self.finish()
+
+    builder = TopologyBuilder("offsets")
+    builder.set_spout("offsets", Offsets())
+    sink = SqlInsert(postgresql.url, postgresql.create("id INT PRIMARY KEY"), key="id")
+    builder.set_bolt("sink", sink).shuffle_grouping("offsets")
+    with Simulation(builder.create_topology()) as sim:
+        assert not sim.run().status().components["sink"].counters.failed
+    assert postgresql.rows() == [(0,), (1,), (2,)]

@@ -14,6 +14,7 @@ def lines(fields: Sequence[Sequence[str]], delimiter: str) -> bytes:
 
 def scalars(values: Column, null: str) -> list[str]:
     """Numbers, booleans, times and UUIDs. A JSON encoder writes them several times faster than `str`."""
+    values = list(values)  # A spout's column may be an array or a range.
     text = msgspec.json.encode(values).decode()[1:-1].replace('"', "")
     if "null" not in text:
         return text.split(",")
