@@ -146,6 +146,9 @@ def test_the_widest_integers_can_be_versions(duck, type):
     [
         ("v::INT", "1", "x"),
         ("v::DATE", "2027-01-02", "x"),
+        ("v::TIMESTAMP", "2027-01-02", "2020-13-45"),
+        ("v::JSON", "1", "{x"),
+        ("v::DOUBLE::DECIMAL(4,1)", "1", "99999"),
         ("v::INT * 2", "1", "2000000000"),
         ("v::INT::TINYINT", "1", "200"),
         ("strptime(v, '%Y')", "2027", "x"),

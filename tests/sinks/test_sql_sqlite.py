@@ -117,9 +117,15 @@ def test_an_upsert_leaves_a_trigger_its_own_conflict_clause(sqlite):
 
 def test_a_version_is_compared_with_a_stored_unix_time(sqlite):
     sqlite.create("id INT PRIMARY KEY, at DATETIME")
-    sqlite.run("INSERT INTO t VALUES (0, 1700000000), (1, 1900000000)")
-    store(sqlite, [{"id": n, "at": datetime(2027, 1, 2)} for n in range(2)], key="id", version="at")
-    assert sqlite.rows() == [(0, "2027-01-02 00:00:00+00:00"), (1, 1900000000)]
+    sqlite.run("INSERT INTO t VALUES (0, 1700000000), (1, 1900000000), (2, 1798848000)")
+    store(sqlite, [{"id": n, "at": datetime(2027, 1, 2)} for n in range(3)], key="id", version="at")
+    assert sqlite.rows() == [(0, "2027-01-02 00:00:00+00:00"), (1, 1900000000), (2, 1798848000)]
+
+
+def test_a_comment_does_not_hide_a_conflict_clause(sqlite):
+    sqlite.create("id INT PRIMARY KEY, u INT UNIQUE ON /* any */ CONFLICT IGNORE, v INT")
+    rows = [{"id": n, "u": 0, "v": 0} for n in range(2)]
+    assert list(store(sqlite, rows, key="id", version="v")) == [1]
 
 
 @pytest.mark.parametrize(("options", "stored"), [("STRICT", [("007",)]), ("", [])])

@@ -28,7 +28,7 @@ _OUTAGES = (duckdb.OperationalError, duckdb.FatalException, duckdb.InterruptExce
 # An index that is not unique computes its expression no sooner than in the commit.
 _BAD_DATA_IN_A_COMMIT = re.compile(
     r"TransactionContext Error: Failed to commit: "
-    r"(Could not (convert|parse)|Overflow|invalid \w+ field|Type \w+ with value)"
+    r"(Could not (cast|convert|parse)|Overflow|(invalid )?\w+ field|Type \w+ with value|Malformed JSON)"
 )
 _FORBIDDEN = tuple(map(os.strerror, (errno.EACCES, errno.EROFS)))
 _SHORTAGES = tuple(map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EMFILE)))

@@ -20,7 +20,9 @@ from topology.connect.url import Url, seconds
 # row, which can leave a thousand rows a second. A statement of many rows is one step.
 _VALUES_PER_STATEMENT = 10_000
 # It reads the times that others have stored, in any zone or as Unix time, but only to the millisecond.
-_BY_TIME = "(coalesce(julianday({0}), julianday({0}, 'unixepoch')), {0})"
+# Text breaks a tie. A stored number counts as a blob there, which outranks any text, and so stays.
+_BY_TIME = "(coalesce(julianday({0}), julianday({0}, 'unixepoch')), iif(typeof({0}) = 'text', {0}, x''))"
+_COMMENT_OR_QUOTED = re.compile(r"""--[^\n]*|/\*.*?\*/|'[^']*'|"[^"]*"|`[^`]*`|\[[^]]*]""", re.DOTALL)
 
 
 class Sqlite(Database):
@@ -151,7 +153,7 @@ class Sqlite(Database):
 
     def _definition_has(self, table: TableName, pattern: str) -> bool:
         rows = self.query("SELECT sql FROM sqlite_master WHERE type = 'table' AND name = ?", table.name)
-        return any(re.search(pattern, sql, re.IGNORECASE) for (sql,) in rows)
+        return any(re.search(pattern, _COMMENT_OR_QUOTED.sub(" ", sql), re.IGNORECASE) for (sql,) in rows)
 
     @property
     def _open(self) -> Session:

@@ -12,6 +12,7 @@ from topology.connect.sql.files import DatabaseFile
 _REFUSALS = {sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_MISMATCH, sqlite3.SQLITE_TOOBIG}
 # What a function in a CHECK, an index or a generated column raises, under the same code as a missing table.
 # The last is the driver's, for stored text that a lookup cannot read.
+_CLOCK_WORDS = ("now", "subsec", "subsecond", "localtime", "utc")
 _ERRORS_OF_A_ROW = (
     "malformed JSON",
     "integer overflow",
@@ -89,5 +90,5 @@ class Session:
 def _names_the_clock(error: sqlite3.Error, values: Sequence[Any]) -> bool:
     """A table's date functions may not read the clock. If no value told them to, the table is at fault."""
     return str(error).startswith("non-deterministic use") and any(
-        isinstance(it, str) and it.lower() in ("now", "subsec", "subsecond") for it in values
+        isinstance(it, str) and it.strip().lower() in _CLOCK_WORDS for it in values
     )
