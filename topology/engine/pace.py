@@ -2,6 +2,8 @@
 
 from topology.engine.task import TURN_ROWS
 
+_LEAST_WHOLE = 256
+
 
 class Pace:
     def __init__(self, least: int) -> None:
@@ -12,9 +14,10 @@ class Pace:
     def limit(self, room: int, parcel_rows: int = 0) -> int:
         """Also no more than will fill that much room below.
 
-        A parcel of about that size is taken whole, since cutting and joining columns touches every value.
+        A large parcel of about that size is taken whole, since cutting it touches every value.
         """
-        rows = parcel_rows if self.rows <= 2 * parcel_rows <= 4 * self.rows else self.rows
+        is_near = _LEAST_WHOLE <= self.rows <= 2 * parcel_rows <= 4 * self.rows
+        rows = parcel_rows if is_near else self.rows
         return max(min(rows, int(room / self._fan_out)), 1)
 
     def note(self, executed: int, emitted: int, seconds: float, allowed_seconds: float) -> None:
