@@ -4,8 +4,12 @@ from random import Random
 import pytest
 
 from bolts import Hopping, Join, Session, Tumbling
+from spouts import IterableSpout
 from tests.windows.batch import readings
 from tests.windows.driver import Driver
+from topology import Bolt, TopologyBuilder
+from topology.engine.keeping.sequencer import Sequencer
+from topology.testing import Simulation
 
 ORDERS, PAYMENTS = ["id", "ts", "item"], ["order", "ts", "amount"]
 
@@ -62,3 +66,24 @@ def test_a_key_with_too_many_pairs_is_a_dead_letter():
     ).end()
     assert [row[0] for row in driver.rows] == [2]
     assert "1,001,000 pairs" in driver.reasons[0]
+
+
+def test_sides_that_one_bolt_emits_in_turn_are_held_in_bulk(monkeypatch):
+    class Both(Bolt):
+        outputs = {"left": ["id", "ts"], "right": ["id", "ts"]}
+
+        def execute(self, tup):
+            self.emit([tup.value // 2, 1_700_000_000], ("left", "right")[tup.value % 2])
+
+    held, hold = [], Sequencer.hold
+    monkeypatch.setattr(Sequencer, "hold", lambda self, table: (held.append(table), hold(self, table)))
+    builder = TopologyBuilder("sides")
+    builder.set_spout("numbers", IterableSpout(range(4000)))
+    builder.set_bolt("both", Both()).shuffle_grouping("numbers")
+    join = Join(Tumbling(60), left=("both", "left"), right=("both", "right"), on="id", time="ts")
+    builder.set_bolt("join", join).shuffle_grouping("both", stream="left").shuffle_grouping(
+        "both", stream="right"
+    )
+    with Simulation(builder.create_topology()) as sim:
+        assert sorted(row[0] for row in sim.run().emitted("join")) == list(range(2000))
+    assert len(held) < 100

@@ -46,7 +46,9 @@ class EmitBuffer:
             if each.grouping is Grouping.DIRECT:
                 self._direct.setdefault(each.stream, set()).update(topology.task_ids[each.subscriber])
         # A bolt that takes two of these streams must get their tuples in the order of the emits.
-        self._interleaves = len({each.subscriber for each in subscriptions}) < len(subscriptions)
+        # An ordered one, such as a join, sorts each stream by itself anyway.
+        takers = [it.subscriber for it in subscriptions if it.subscriber not in topology.remembering.ordered]
+        self._interleaves = len(set(takers)) < len(takers)
         # So must state, where a spout's lane runs through several streams, since its numbers have to rise.
         self._interleaves |= topology.remembering.is_located(component)
         self._open: dict[str, _Run] = {}

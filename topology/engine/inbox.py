@@ -1,9 +1,10 @@
 """A bolt's queue. It gives senders credit for what is taken out."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from topology.api.tuples import Stream
 from topology.engine.messages import Data
 from topology.engine.table import Parcel, merge
 
@@ -64,6 +65,15 @@ class Inbox:
             if not left:
                 self._entries.popleft()
         return merge(parts)
+
+    def take_by_stream(self, limit: int) -> list[Parcel]:
+        """Up to `limit` of the oldest rows, in a parcel for each stream, however the streams took turns."""
+        parts: defaultdict[Stream, list[Parcel]] = defaultdict(list)
+        while limit and self.rows:
+            part = self.take(limit)
+            parts[part.table.stream].append(part)
+            limit -= len(part)
+        return list(map(merge, parts.values()))
 
     def put_back(self, parcel: Parcel) -> None:
         if len(parcel):

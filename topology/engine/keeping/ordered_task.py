@@ -61,7 +61,7 @@ class OrderedTask(KeepingTask):
 
     def _work(self) -> None:
         while self._arrivals.rows and self._ready_rows() < _READY_TURNS * self._pace.rows:
-            for parcel in self._screen([self._arrivals.take(TURN_ROWS)]):
+            for parcel in self._screen(self._arrivals.take_by_stream(TURN_ROWS)):
                 self._hold(parcel)
         self._give_credit()
         if self._is_clear:
