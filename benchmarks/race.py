@@ -139,8 +139,8 @@ def await_count(count, course, usage):
 @contextmanager
 def stage():
     """A scratch folder, with the settings that every job may read. They end with it."""
+    before = dict(os.environ)
     with scratch() as folder:
-        before = dict(os.environ)
         (folder / "tallies").mkdir()
         os.environ.update(FOLDER=str(folder), TALLIES=str(folder / "tallies"), GROUP=f"run{folder.name}")
         try:

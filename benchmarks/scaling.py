@@ -2,10 +2,9 @@
 
 from functools import partial
 
-from benchmarks.cases import CASES
-from benchmarks.harness import is_chosen, round_count, show, spread
+from benchmarks.harness import round_count, show, spread
 from benchmarks.race import run_locally
-from benchmarks.wide import JOB, time_case
+from benchmarks.wide import JOB, rows_of_chosen, time_case
 
 ROUNDS = round_count(1)
 
@@ -25,5 +24,5 @@ def main():
     show(
         f"Ten times the input, locally, as multiples of the first run. Median (range) of {ROUNDS} rounds.",
         ["", "time", "CPU", "peak memory", "peak MB"],
-        [row(case) for name, case in CASES.items() if is_chosen(name)],
+        list(rows_of_chosen(row)),
     )

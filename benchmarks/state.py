@@ -4,7 +4,7 @@ import random
 import statistics
 import time
 
-from benchmarks.harness import scratch, show, spread
+from benchmarks.harness import round_count, scratch, show, spread
 from bolts import FlatMap
 from local_cluster import LocalCluster
 from spouts import IterableSpout
@@ -12,7 +12,7 @@ from topology import Bolt, Config, TopologyBuilder
 from topology.store.database import SqliteDatabase
 from topology.testing import Simulation
 
-RUNS = 5
+RUNS = round_count(5)
 SENTENCES = 100_000
 WORDS_EACH = 10
 
@@ -23,6 +23,12 @@ class DictCount(Bolt):
 
     def execute(self, tup):
         self.counts[tup.word] = self.counts.get(tup.word, 0) + 1
+
+
+class ScreenedCount(DictCount):
+    """Pays for all that keeps state right through replays, and nothing for the mapping."""
+
+    stateful = True
 
 
 class StateCount(Bolt):
@@ -80,7 +86,12 @@ def main():
     dice = random.Random(1)
     words = [f"word-{n}" for n in range(10_000)]
     sentences = [[" ".join(dice.choices(words, k=WORDS_EACH))] for _ in range(SENTENCES)]
-    kinds = {"a plain dict": DictCount, "self.state": StateCount, "self.state, ordered": OrderedCount}
+    kinds = {
+        "a plain dict": DictCount,
+        "a dict in a stateful bolt": ScreenedCount,
+        "self.state": StateCount,
+        "self.state, ordered": OrderedCount,
+    }
     with scratch() as folder:
         runs = [[words_per_second(kind(), sentences) for kind in kinds.values()] for _ in range(RUNS)]
         rows = [

@@ -1,5 +1,11 @@
 """Small graphs that each try one component or one kind of input, and a hand-written loop for each."""
 
-from benchmarks.cases import edges, routes, steps
+from importlib import import_module
 
-CASES = {case.name: case for group in (steps, routes, edges) for case in group.CASES}
+LOCAL = ["steps", "windows", "rules", "routes", "edges", "tables"]
+GROUPS = [*LOCAL, "duck", "postgres", "cassandra", "kafka", "mqtt", "amqp", "http", "iothub"]
+
+
+def cases_in(group):
+    """A job imports only its own group, so that no other driver adds to its memory."""
+    return {case.name: case for case in import_module(f"benchmarks.cases.{group}").CASES}

@@ -2,18 +2,48 @@
 
 import os
 import random
+import time
 from collections.abc import Callable, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import cycle, islice
 from pathlib import Path
+from types import SimpleNamespace
 from typing import NamedTuple
 
+import msgspec
+
+from bolts import Map
 from topology import Bolt
+
+running = SimpleNamespace(server=None, began=None)
 
 
 def path(name):
     """In this run's scratch folder."""
     return Path(os.environ["FOLDER"], name)
+
+
+def serving(make_server, address_of):
+    """The address goes into the variable SERVER, for the loop and the job. `prepare` uses `running`."""
+
+    @contextmanager
+    def server():
+        with make_server() as running.server:
+            os.environ["SERVER"] = address_of(running.server)
+            yield
+
+    return server
+
+
+def begin():
+    """Starts the loop's clocks. A sink's loop calls it again once connected, which is when ours start."""
+    running.began = time.perf_counter(), time.process_time()
+
+
+def place():
+    """A name for this run's topic, queue or table."""
+    return os.environ["GROUP"]
 
 
 def numbered(keys):
@@ -43,6 +73,7 @@ class Step(NamedTuple):
     tasks: int = 1
     grouping: str = "shuffle"
     arguments: tuple = ()
+    streams: tuple = ("default",)
 
 
 @dataclass(frozen=True)
@@ -60,7 +91,9 @@ class Case:
     spout: Callable | None = None
     """Given a function that makes the rows, makes a spout in place of the bulk one."""
     prepare: Callable | None = None
-    """Given the rows, writes the files that the case reads."""
+    """Given the rows, makes the files, tables or queues that one run uses."""
+    server: Callable | None = None
+    """Gives a context in which the case's server runs. See `serving`."""
     stored: Callable | None = None
     """If the last step is a sink: reads back the values of `n`."""
     counts_keys: bool = False
@@ -72,3 +105,24 @@ class Case:
 
 def each_n(rows):
     return (n for _, n in rows)
+
+
+def batches(rows, size=1000):
+    while batch := list(islice(rows, size)):
+        yield batch
+
+
+def as_json(key, n):
+    return msgspec.json.encode({"key": key, "n": n})
+
+
+def n_in(payloads):
+    return (msgspec.json.decode(payload)["n"] for payload in payloads)
+
+
+def digits(rows):
+    return [b"%d" % n for n in each_n(rows)]
+
+
+def read_digits():
+    return [Step(Map(lambda t: [int(t.value)], ["n"]))]

@@ -4,11 +4,10 @@ import os
 import sqlite3
 from contextlib import closing
 from functools import cache, partial
-from itertools import islice
 
 import msgspec
 
-from benchmarks.cases.case import Case, Step, each_n, even_keys, path
+from benchmarks.cases.case import Case, Step, batches, each_n, even_keys, path
 from bolts import FileSink, Map, SqlInsert, SqlLookup
 from spouts import FileSpout, IterableSpout
 from topology import Spout
@@ -30,11 +29,6 @@ class OneAtATime(Spout):
             self.emit(row, id=row[1])
         else:
             self.finish()
-
-
-def batches(rows):
-    while batch := list(islice(rows, 1000)):
-        yield batch
 
 
 def write_lines(rows):

@@ -42,6 +42,13 @@ class IncrementBatch(BatchBolt):
             self.emit([tup.key, tup.n + 1], anchors=[tup])
 
 
+class TwoStreams(Bolt):
+    outputs = {"even": ["key", "n"], "odd": ["key", "n"]}
+
+    def execute(self, tup):
+        self.emit([tup.key, tup.n], "odd" if tup.n % 2 else "even")
+
+
 class RefuseSome(Increment):
     def execute(self, tup):
         if tup.n % 100 == 50:
@@ -177,6 +184,12 @@ CASES = [
         lambda rows: (n for n in incremented(rows) if n % 100 != 51),
     ),
     Case("Bolt, with state", 300_000, lambda: [Step(CountInState())], counts_so_far),
+    Case(
+        "Two streams in turn, to one Bolt",
+        10_000,
+        lambda: [Step(TwoStreams()), Step(Increment(), streams=("even", "odd"))],
+        incremented,
+    ),
     bolt_case("BatchBolt", 300_000, IncrementBatch),
     bolt_case("Ten Bolts in a chain", 100_000, Increment, times=10),
     bolt_case("Ten Maps in a chain", 250_000, increment_map, times=10),

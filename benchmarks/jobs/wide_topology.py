@@ -7,10 +7,10 @@ from itertools import islice
 from tally import RECORDS, Tally, publish, start_clock
 from tally_bolts import LatestCounts, Total
 
-from benchmarks.cases import CASES
+from benchmarks.cases import cases_in
 from topology import Config, Spout, TopologyBuilder
 
-case = CASES[os.environ["CASE"]]
+case = cases_in(os.environ["CASES"])[os.environ["CASE"]]
 
 
 class Bulk(Spout):
@@ -40,14 +40,22 @@ class Bulk(Spout):
         publish()
 
 
+class TotalFromTheStart(Total):
+    """A broker's spout may have received most of its input by the time of the first result."""
+
+    def prepare(self, context):
+        super().prepare(context)
+        start_clock()
+
+
 builder = TopologyBuilder("wide", Config(workers=2))
 builder.set_spout(source := "source", case.spout(partial(case.rows, RECORDS)) if case.spout else Bulk())
 for at, step in enumerate(case.steps()):
     inputs = builder.set_bolt(f"step{at}", step.bolt, step.tasks)
-    getattr(inputs, f"{step.grouping}_grouping")(source, *step.arguments)
+    for stream in step.streams:
+        getattr(inputs, f"{step.grouping}_grouping")(source, *step.arguments, stream=stream)
     source = f"step{at}"
 if not case.stored:
-    builder.set_bolt("tally", LatestCounts("key") if case.counts_keys else Total("n")).shuffle_grouping(
-        source
-    )
+    total = TotalFromTheStart("n") if case.server else Total("n")
+    builder.set_bolt("tally", LatestCounts("key") if case.counts_keys else total).shuffle_grouping(source)
 wide = builder.create_topology()
