@@ -50,7 +50,9 @@ def retained(count):
 
 
 def retain(rows):
-    running.server.publish(lambda at: f"{place()}/{at}", digits(rows), retain=True)
+    for batch in batches(rows, 10_000):  # paho has 65,535 ids for the messages that it holds.
+        topics = [f"{place()}/{n}" for n in each_n(batch)]
+        running.server.publish(topics.__getitem__, digits(batch), retain=True)
 
 
 def publish(rows):
