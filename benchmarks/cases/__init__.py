@@ -3,7 +3,7 @@
 from importlib import import_module
 
 LOCAL = ["steps", "windows", "rules", "routes", "edges", "tables"]
-GROUPS = [*LOCAL, "duck", "postgres", "cassandra", "kafka", "mqtt", "amqp", "http", "iothub"]
+GROUPS = [*LOCAL, "duck", "postgres", "vertica", "cassandra", "kafka", "mqtt", "amqp", "http", "iothub"]
 
 
 def cases_in(group):
