@@ -86,7 +86,7 @@ class CassandraInsert(BatchBolt):
             print_rows(self._table, runs)
             return
         write = partial(self._writer.write, runs)
-        errors = self._newest.write(batch, self._writer.keys(runs), write) if self._newest else write()
+        errors = self._newest.write_cells(batch, self._writer.cells(runs), write) if self._newest else write()
         for place, error in sorted(errors.items()):
             self.fail(batch[place], error)
 

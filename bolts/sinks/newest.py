@@ -15,6 +15,9 @@ from topology.api.tuples import Batch
 from topology.engine.identity import Identities, joined, mix, spans_of, to_bytes
 
 Integers = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+Overtaken = Mapping[int, Collection[str]]
+"""By a row's place, the columns to leave alone."""
 
 _FORMAT = f"{EXPENDABLE}newest-1"
 _FORGOTTEN_SECONDS = 3600.0
@@ -52,23 +55,56 @@ class Newest:
         self, batch: Batch, keys: Iterable[Any], write: Callable[[Collection[int]], Mapping[int, Failure]]
     ) -> dict[int, Failure]:
         """`write` gets the places of the rows to leave out, and returns the failures of the others."""
+        return self._write(batch, np.arange(len(batch)), keys, lambda chosen: write(_where(~chosen)))
+
+    def write_cells[Failure](
+        self,
+        batch: Batch,
+        rows: Iterable[tuple[Any, Collection[str]]],
+        write: Callable[[Collection[int], Overtaken], Mapping[int, Failure]],
+    ) -> dict[int, Failure]:
+        """For rows that set only some cells, each given as its key and those cells' columns.
+
+        A late row still fills the cells that no later one has set. `write` also gets the others.
+        """
+        # The empty name stands for the row itself, which may have nothing but its key.
+        cells = [(place, key, name) for place, (key, names) in enumerate(rows) for name in ("", *names)]
+        places = np.array([place for place, _, _ in cells])
+
+        def write_chosen(chosen: Mask) -> Mapping[int, Failure]:
+            overtaken: dict[int, set[str]] = {}
+            for place, _, name in map(cells.__getitem__, _where(~chosen)):
+                overtaken.setdefault(place, set()).add(name)
+            return write(overtaken.keys() - places[chosen].tolist(), overtaken)
+
+        return self._write(batch, places, (cell[1:] for cell in cells), write_chosen)
+
+    def _write[Failure](
+        self,
+        batch: Batch,
+        places: Integers,
+        keys: Iterable[Any],
+        write: Callable[[Mask], Mapping[int, Failure]],
+    ) -> dict[int, Failure]:
+        """`places` says which row each of `keys` belongs to."""
         identities = joined([part.identities for part in batch.parts])
         assert identities is not None
+        identities = identities[:, places]
         # Lanes, numbers and keys. Each lane has keys of its own, since only its own numbers compare.
         rows = np.vstack([identities[:2], mix(identities[0], _hashed(keys))])
         failures: dict[int, Failure] = {}
-        waiting = np.ones(len(batch), np.bool_)
+        waiting = np.ones(len(places), np.bool_)
         while waiting.any() and (chosen := self._timely(rows, waiting)).any():
-            failed = write(set(np.flatnonzero(~chosen).tolist()))
-            failures |= failed
+            failures |= (failed := write(chosen))
+            is_sound = ~np.isin(places, list(failed))
             # A late row gets another chance if what overtook it was not stored.
-            waiting &= ~chosen & bool(failed)
-            chosen[list(failed)] = False
+            waiting &= ~chosen & is_sound & bool(failed)
+            chosen &= is_sound
             if chosen.any():
                 self._record(rows[:, chosen])
         return failures
 
-    def _timely(self, rows: Identities, waiting: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    def _timely(self, rows: Identities, waiting: Mask) -> Mask:
         """Which of the waiting rows have not been overtaken, by a stored row or by an earlier one of them."""
         rows = rows[:, waiting]
         spans = spans_of(rows).items()
@@ -97,7 +133,11 @@ class Newest:
         return any(self._context.finished.get(lane, unheard) < high for lane, high in page.highest.items())
 
 
-def _leads(numbers: Integers, keys: Integers) -> NDArray[np.bool_]:
+def _where(mask: Mask) -> set[int]:
+    return set(np.flatnonzero(mask).tolist())
+
+
+def _leads(numbers: Integers, keys: Integers) -> Mask:
     """Whether no earlier row with the same key has a higher number."""
     order = keys.argsort(kind="stable")
     groups = np.cumsum(np.diff(keys[order], prepend=0) != 0)

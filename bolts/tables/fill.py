@@ -7,7 +7,7 @@ from itertools import repeat
 from typing import Any
 
 from bolts.sinks.cassandra import print_rows
-from bolts.sinks.newest import Newest
+from bolts.sinks.newest import Newest, Overtaken
 from bolts.tables import messages, route
 from bolts.tables.destinations import DestinationUrl
 from bolts.tables.lots import Lot, rows_at
@@ -98,9 +98,9 @@ class FillTables(BatchBolt):
                 print_rows(lot.spec.name, [Run(len(lot.places), lot.columns)])
         elif self._newest:
             store = partial(self._store, self._tables, lots)
-            errors |= self._newest.write(batch, self._targets(lots, len(batch)), store)
+            errors |= self._newest.write_cells(batch, self._targets(lots, len(batch)), store)
         else:
-            errors |= self._store(self._tables, lots, ())
+            errors |= self._store(self._tables, lots, (), {})
         for place, error in sorted(errors.items()):
             self.fail(batch[place], error)
 
@@ -136,19 +136,21 @@ class FillTables(BatchBolt):
                 lots.append(Lot(spec, places, columns).without(errors))
         return lots, errors
 
-    def _targets(self, lots: Sequence[Lot], count: int) -> list[object]:
-        """What each message writes over. A late row is left out only if a newer one wrote over the same."""
-        targets: list[object] = [None] * count
+    def _targets(self, lots: Sequence[Lot], count: int) -> list[tuple[object, Sequence[str]]]:
+        """Each message's row, and the cells that it sets, unless it replaces the row whole."""
+        targets: list[tuple[object, Sequence[str]]] = [(None, ())] * count
         for lot in lots:
-            nulls = repeat(()) if self._writes_nulls else lot.nulls()
-            for place, key, left_alone in zip(lot.places, lot.keys(), nulls, strict=False):
-                targets[place] = lot.spec.name, key, left_alone
+            filled = repeat(()) if self._writes_nulls else lot.filled()
+            for place, key, names in zip(lot.places, lot.keys(), filled, strict=False):
+                targets[place] = (lot.spec.name, key), names
         return targets
 
-    def _store(self, tables: OpenTables, lots: Sequence[Lot], skipped: Collection[int]) -> Errors:
+    def _store(
+        self, tables: OpenTables, lots: Sequence[Lot], skipped: Collection[int], overtaken: Overtaken
+    ) -> Errors:
         errors: Errors = {}
         outage: Unavailable | None = None
-        for lot in (lot.without(skipped) for lot in lots):
+        for lot in (lot.without(skipped).blanked(overtaken) for lot in lots):
             try:
                 if outage:  # Each further table would wait out a timeout of its own.
                     raise Unavailable(str(outage), nothing_written=True)

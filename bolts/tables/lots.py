@@ -24,9 +24,21 @@ class Lot:
     def keys(self) -> list[tuple[Any, ...]]:
         return list(zip(*(self.columns[name] for name in self.spec.key), strict=True))
 
-    def nulls(self) -> list[tuple[bool, ...]]:
-        """For each row, which of its cells are null."""
-        return list(zip(*([it is None for it in column] for column in self.columns.values()), strict=True))
+    def filled(self) -> list[list[str]]:
+        """For each row, the columns beside its key that are not null."""
+        others = [(name, column) for name, column in self.columns.items() if name not in self.spec.key]
+        return [[name for name, column in others if column[at] is not None] for at in range(len(self.places))]
+
+    def blanked(self, cells: Mapping[int, Collection[str]]) -> Lot:
+        """With nulls in these columns, by place."""
+        if not cells:
+            return self
+        blanks = [cells.get(place, ()) for place in self.places]
+        columns = {
+            name: [None if name in blank else value for blank, value in zip(blanks, column, strict=True)]
+            for name, column in self.columns.items()
+        }
+        return Lot(self.spec, self.places, columns)
 
 
 def rows_at(places: Sequence[int], columns: Mapping[str, Column]) -> dict[str, list[Any]]:

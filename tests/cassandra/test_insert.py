@@ -143,6 +143,15 @@ def test_a_replayed_row_does_not_replace_a_later_one_but_fills_what_that_left(ca
     assert sorted(cassandra.execute(f"SELECT * FROM {table}")) == [(1, "new"), (2, "old")]
 
 
+def test_a_replayed_row_sets_only_the_cells_that_no_later_one_has(cassandra, new_table):
+    table = new_table("id int PRIMARY KEY, note text, text text")
+    given = [(1, "only here", "old"), (1, None, "new")]
+    sink = CassandraInsert(cassandra.url, table)
+    with Simulation(replaying(given, HeldBack(times=1), sink, ["id", "note", "text"])) as sim:
+        assert len(sim.run().emitted("sink")) == 2
+    assert cassandra.execute(f"SELECT id, note, text FROM {table}") == [(1, "only here", "new")]
+
+
 def test_columns_are_matched_by_name_or_as_told(cassandra, new_table):
     table = new_table('id int PRIMARY KEY, "Mixed" text, "select" text')
     keyspace, name = table.split(".")

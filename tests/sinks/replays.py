@@ -20,9 +20,9 @@ class HeldBack:
         self.passes = passes
 
 
-def replaying(given, held, sink, **config):
+def replaying(given, held, sink, fields=("id", "text"), **config):
     builder = TopologyBuilder("replaying", Config(**config))
-    builder.set_spout("rows", IterableSpout(given, ["id", "text"]))
+    builder.set_spout("rows", IterableSpout(given, list(fields)))
     builder.set_bolt("held", Filter(held.passes)).shuffle_grouping("rows")
     builder.set_bolt("sink", sink).shuffle_grouping("held")
     return builder.create_topology()

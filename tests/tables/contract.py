@@ -64,9 +64,8 @@ class TablesContract:
         with Simulation(filling_with_the_first_late(place.url, [spec], given)) as job:
             assert len(job.run().dead_letters) == 1
         # Cassandra writes no nulls, so there the late row still has a cell to fill.
-        is_needed = "room" not in later and place.url.startswith("cassandra")
-        expected = (1.0, "attic") if is_needed else (2.0, later.get("room"))
-        assert place.select("latest", "level, room") == [expected]
+        left = "attic" if place.url.startswith("cassandra") else None
+        assert place.select("latest", "level, room") == [(2.0, later.get("room", left))]
 
     def test_a_bad_message_fails_for_one_table_and_is_replayed_to_that_one(self, place, spec):
         rooms = spec("rooms", ROOM)

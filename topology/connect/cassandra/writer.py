@@ -33,17 +33,20 @@ class CassandraWriter:
         self._has_suspects = False
         self._adopt(find_table(client, table))
 
-    def keys(self, runs: Sequence[Run]) -> Iterator[object]:
-        """Equal for two rows only if one replaces all that the other stores. None leaves a cell alone."""
+    def cells(self, runs: Sequence[Run]) -> Iterator[tuple[object, list[str]]]:
+        """Each row's key, and the other columns that it sets. None leaves a cell alone."""
         for run in runs:
-            columns = [(self._table.column_named(name) or "", values) for name, values in run.values.items()]
+            columns = [(self._table.column_named(name) or "?", values) for name, values in run.values.items()]
             columns.sort(key=itemgetter(0))
             key = [values for name, values in columns if name in self._table.key]
+            others = [(name, values) for name, values in columns if name not in self._table.key]
             for at in range(run.size):
-                yield [it[at] for it in key], [name for name, values in columns if values[at] is not None]
+                yield [it[at] for it in key], [name for name, values in others if values[at] is not None]
 
-    def write(self, runs: Sequence[Run], skipped: Collection[int] = ()) -> Errors:
-        """A row that has no error is confirmed, or was to be skipped."""
+    def write(
+        self, runs: Sequence[Run], skipped: Collection[int] = (), spared: Mapping[int, Collection[str]] = {}
+    ) -> Errors:
+        """A row that has no error is confirmed, or was to be skipped. It leaves `spared` columns alone."""
         if time.monotonic() >= self._trusted_until:
             if not seems_unchanged(self._client, self._table):
                 self._read_again()
@@ -55,6 +58,9 @@ class CassandraWriter:
         for place in skipped:
             rows.pop(place, None)
             errors.pop(place, None)
+        for place in spared.keys() & rows.keys():
+            cells = zip(self._table.columns, rows[place], strict=True)
+            rows[place] = [self._client.unset if name in spared[place] else it for name, it in cells]
         failures = self._client.write(self._statement, rows)
         if wrong := next((error for error in failures.values() if isinstance(error, BadSetting)), None):
             raise wrong
