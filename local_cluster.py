@@ -185,6 +185,11 @@ class LocalJob:
         return False
 
 
+def grace_after(timeout: float) -> float:
+    """How long to drain, so that a short run does not end in a long wait."""
+    return min(max(timeout, 1), DRAIN_SECONDS)
+
+
 class LocalCluster:
     def __init__(self) -> None:
         self._jobs: dict[str, LocalJob] = {}
@@ -205,7 +210,7 @@ class LocalCluster:
         except KeyboardInterrupt:
             job.kill()
             raise
-        return result or job.kill(min(max(timeout or 0, 1), DRAIN_SECONDS))
+        return result or job.kill(grace_after(timeout or 0))
 
     def submit(self, topology: Topology, *, reset: bool = False, dry: bool = False) -> LocalJob:
         """`reset` forgets saved positions. With `dry`, sources ack and commit nothing, and sinks print."""

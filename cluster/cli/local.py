@@ -71,6 +71,8 @@ def run(
 def _follow(
     job: LocalJob, timeout: float | None, show: Callable[[Status], None], say: Callable[[str], None]
 ) -> RunResult:
+    from local_cluster import grace_after
+
     left = float("inf") if timeout is None else timeout
     try:
         try:
@@ -79,6 +81,8 @@ def _follow(
                 show(job.status())
         except KeyboardInterrupt:
             say("Draining. Press Ctrl-C again to stop at once.")
+        if timeout is not None and left <= 0 and any(it.outage for it in job.status().components.values()):
+            return job.kill(grace_after(timeout))
         return job.kill()
     except KeyboardInterrupt:
         return job.kill(wait=0)

@@ -86,6 +86,12 @@ def test_a_run_that_times_out_in_an_outage_exits_with_3(numbers):
     assert "! outage: 'work' is waiting" in done.stderr
 
 
+def test_a_timeout_does_not_sit_out_an_outage(numbers):
+    execute = "if time.monotonic() < BACK_AT: raise ConnectionError('no database')"
+    job = numbers.write(top="BACK_AT = time.monotonic() + 20", execute=execute)
+    wait_until(lambda: cli("run", job, "--timeout", 1, check=False).returncode == 3)
+
+
 def test_a_run_whose_drain_is_cut_short_in_an_outage_exits_with_3(numbers, background):
     run = background("run", numbers.write(execute="raise ConnectionError('no database')"))
     for awaited in ("waiting out an outage", "Draining"):
