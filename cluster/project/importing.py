@@ -30,13 +30,26 @@ def import_file(file: Path) -> ModuleType:
         # A script finds its neighbours even if its folder happens to have an __init__.py.
         sys.path.append(str(file.parent))
     sys.argv = [str(file)]
+    with _importing(file):
+        return _import(file, base)
+
+
+def resolve_lazy_imports(file: Path, module: ModuleType, names: Iterable[str]) -> None:
+    """From Python 3.15, a module holds a stand-in for what it imports lazily, until that is first read."""
+    with _importing(file):
+        for name in names:
+            getattr(module, name)
+
+
+@contextmanager
+def _importing(file: Path) -> Iterator[None]:
     try:
         with _local_runs_refused(file):
-            return _import(file, base)
+            yield
     except SystemExit as exit:
         raise BadSetting(f"{file.name} exits when it is imported ({exit.code}). {_GUARD}") from None
     except (ImportError, AttributeError) as error:
-        for folder in (base, root):
+        for folder in (_import_base(file), project_root(file)):
             _explain_clash(error, folder)
         raise
 

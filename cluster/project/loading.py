@@ -11,7 +11,7 @@ import msgspec
 
 from cluster.paths import reachable
 from cluster.project.environment import remember_secrets
-from cluster.project.importing import import_file
+from cluster.project.importing import import_file, resolve_lazy_imports
 from topology.api.builder import TopologyBuilder
 from topology.api.checks import require_topology_name
 from topology.api.config import Config, Guarantee
@@ -47,13 +47,26 @@ def load(file: Path, variable: str | None, name: str | None, settings: dict[str,
         else:
             os.environ[key] = value
     remember_secrets()
-    topology = _find(import_file(file), file.name, variable)
+    module = import_file(file)
+    resolve_lazy_imports(file, module, _worth_resolving(vars(module), variable))
+    topology = _find(module, file.name, variable)
     try:
         config = msgspec.convert(asdict(topology.config) | overrides, Config, strict=False)
     except msgspec.ValidationError as error:
         choices = f". Known: {', '.join(it.value for it in Guarantee)}." * ("guarantee" in str(error))
         raise BadSetting(f"--set does not fit Config: {error}{choices}") from None
     return replace(topology, name=name or topology.name, config=config)
+
+
+def _worth_resolving(members: dict[str, Any], variable: str | None) -> list[str]:
+    """Lazy imports stay lazy, unless the topology may be among them."""
+    if variable in members:
+        return [variable]
+    if variable:
+        is_found = any(isinstance(it, Topology) and it.name == variable for it in members.values())
+    else:
+        is_found = any(isinstance(it, Topology | TopologyBuilder) for it in members.values())
+    return [] if is_found else list(members)
 
 
 def _find(module: ModuleType, file: str, variable: str | None) -> Topology:

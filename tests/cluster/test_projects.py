@@ -294,3 +294,12 @@ class TestWorkspace:
         for _ in range(2):
             workspace.update(self.folder, "digest", archives.pop)
         assert self.contents() == {"job.py": "1"}
+
+
+@pytest.mark.parametrize("choice", ["", ":job"])
+def test_a_topology_that_is_imported_lazily_is_found(numbers, choice):
+    """Before Python 3.15, this import is an ordinary one."""
+    job = numbers.write(3)
+    main = write_project(job.parent, '__lazy_modules__ = ["job"]\nfrom job import job', "main.py")
+    cli("run", f"{main}{choice}")
+    assert sorted(numbers.stored()) == [0, 1, 2]
