@@ -68,13 +68,13 @@ def contains_itself():
     return items
 
 
-def nested(kind, depth):
-    return reduce(lambda inner, _: kind([inner]), range(depth), "core")
+def nested(kind, depth, core="core"):
+    return reduce(lambda inner, _: kind([inner]), range(depth), core)
 
 
 @pytest.mark.parametrize("kind", [tuple, frozenset, list])
 def test_a_deeply_nested_value_arrives(kind):
-    value = nested(kind, 250)
+    value = nested(kind, codec.MAX_LEVELS)
     assert run_bolt(Does(lambda bolt, tup: bolt.emit([value])), [{"n": 1}]).emitted == [(value,)]
 
 
@@ -85,7 +85,8 @@ def test_a_deeply_nested_value_arrives(kind):
         (lambda: {"deep": [OrderedDict()]}, "Convert it with dict(...)"),
         (lambda: np.float32(1), ".tolist()"),
         (contains_itself, "contains itself"),
-        (lambda: nested(tuple, 2000), "nested too deeply"),
+        (lambda: nested(tuple, codec.MAX_LEVELS + 1), "The limit is 250 levels"),
+        (lambda: nested(lambda inner: (nested(list, 300, inner),), 300), "nested too deeply"),
         (lambda: bytes(codec.MAX_VALUE_BYTES + 1), "the limit is 64 MiB"),
     ],
 )

@@ -26,6 +26,10 @@ _SIZED = frozenset({str, bytes})
 
 MAX_VALUE_BYTES = 64 << 20
 """For one field. Text is counted in characters."""
+MAX_LEVELS = 250
+"""A value may be nested this deep. Lists and dicts alone go as far as msgpack lets them."""
+_MEASURED_LEVEL = 4
+"""msgpack counts levels anew inside each tuple or set, so past a few of those it could overrun the stack."""
 
 
 class Unsendable(Exception):
@@ -86,10 +90,11 @@ _SHALLOW_BYTES = 192
 """A level of tuples or sets takes at least three bytes, so this many hold at most 64 levels."""
 
 
-def pack(value: Any) -> bytes:
+def pack(value: Any, level: int = 0) -> bytes:
+    """`level` counts the tuples, sets and the like around it."""
     # The default buffer is 256 kB, which costs more than packing a small value.
     packed: bytes = msgpack.packb(
-        value, strict_types=True, default=_extend, unicode_errors="surrogatepass", buf_size=256
+        value, strict_types=True, default=_EXTEND_AT[level], unicode_errors="surrogatepass", buf_size=256
     )
     return packed
 
@@ -130,19 +135,35 @@ def copy_as_sent(values: list[Any]) -> list[Any]:
         packed = pack([[[[values]]]])
         copied: list[Any] = unpack(packed)[0][0][0][0]
     except (ValueError, RecursionError) as error:
-        raise Unsendable("a value that is nested too deeply, or contains itself.") from error
+        raise Unsendable(
+            f"a value that is nested too deeply, or contains itself. The limit is {MAX_LEVELS} levels."
+        ) from error
     if len(packed) > MAX_VALUE_BYTES and (size := max(len(pack(it)) for it in values)) > MAX_VALUE_BYTES:
         raise Unsendable(f"a value of {size:,} bytes, and the limit is {MAX_VALUE_BYTES >> 20} MiB.")
     return copied
 
 
-def _extend(value: Any) -> Any:
+def _extend(level: int, value: Any) -> Any:
     if type(value) is datetime and not value.fold and (value.tzinfo is UTC or value.tzinfo is None):
         return _plain_datetime(value)
     code = _CODES.get(type(value))
     if code is None:
         raise Unsendable(f"a value of type {type(value).__name__}. {_remedy(value)}")
-    return msgpack.ExtType(code, pack(_EXTENSIONS[code][1](value)))
+    if level == _MEASURED_LEVEL:
+        _require_depth(value, MAX_LEVELS - level)
+    return msgpack.ExtType(code, pack(_EXTENSIONS[code][1](value), min(level, _MEASURED_LEVEL) + 1))
+
+
+_EXTEND_AT = [partial(_extend, level) for level in range(_MEASURED_LEVEL + 2)]
+
+
+def _require_depth(value: Any, most: int) -> None:
+    if not isinstance(value, (list, tuple, set, frozenset, deque, dict)):
+        return
+    if not most:
+        raise ValueError("nested too deeply")
+    for item in (*value, *value.values()) if isinstance(value, dict) else value:
+        _require_depth(item, most - 1)
 
 
 @lru_cache(256)  # The windows of all keys have the same bounds.
