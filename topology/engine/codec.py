@@ -151,10 +151,10 @@ def _extend(level: int, value: Any) -> Any:
         raise Unsendable(f"a value of type {type(value).__name__}. {_remedy(value)}")
     if level == _MEASURED_LEVEL:
         _require_depth(value, MAX_LEVELS - level)
-    return msgpack.ExtType(code, pack(_EXTENSIONS[code][1](value), min(level, _MEASURED_LEVEL) + 1))
+    return msgpack.ExtType(code, pack(_EXTENSIONS[code][1](value), level + 1))
 
 
-_EXTEND_AT = [partial(_extend, level) for level in range(_MEASURED_LEVEL + 2)]
+_EXTEND_AT = [partial(_extend, level) for level in range(MAX_LEVELS + 2)]
 
 
 def _require_depth(value: Any, most: int) -> None:
