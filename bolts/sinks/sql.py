@@ -16,6 +16,7 @@ from topology.connect.sql import arguments
 from topology.connect.sql.arguments import Names
 from topology.connect.sql.database import Database
 from topology.connect.sql.dialects import DatabaseUrl
+from topology.connect.sql.fed import FedColumns
 from topology.connect.sql.tables import Role
 from topology.connect.sql.unwrapping import Wrapped, keys_of, named_values, source_of
 from topology.connect.sql.writer import TableWriter
@@ -60,6 +61,7 @@ class SqlInsert(BatchBolt):
         self._columns = None if columns is None else arguments.fields_by_column("SqlInsert: columns", columns)
         self._roles = self._roles_by_column(key, version)
         self.skips_older = key is not None and version is None
+        self._learns_columns = key is not None and columns is None
         self._create = create
         self._chosen_batch = (batch_size, batch_seconds)
         self._writer: TableWriter | None = None
@@ -80,18 +82,19 @@ class SqlInsert(BatchBolt):
         return super().declare_outputs(inputs)
 
     def shuffle_key(self, stream: Stream) -> Sequence[str] | None:
-        """With no version to compare, only a task that gets all the rows of a key knows the newest."""
-        if not self.skips_older:
-            return None
+        """Only a task that gets all of a key's rows knows the newest, or which columns they have fed."""
         source = source_of(stream, self._columns)
-        return () if isinstance(source, Wrapped) else [source.get(column, column) for column in self._roles]
+        if isinstance(source, Wrapped):
+            return () if self.skips_older or self._learns_columns else None
+        return [source.get(column, column) for column in self._roles] if self.skips_older else None
 
     def prepare(self, context: Context) -> None:
         if context.dry_run:
             return
         database = self._url.database(context, creates=self._create)
         self._size_batches(type(database))
-        sources = {stream: source_of(stream, self._columns) for stream in context.inputs}
+        fed = FedColumns(context) if self._learns_columns else None
+        sources = {stream: source_of(stream, self._columns, fed) for stream in context.inputs}
         is_exact = context.config.guarantee is Guarantee.EXACTLY_ONCE
         guard = FencedGuard(database, context) if is_exact else None
         self._newest = Newest(context) if context.skips_older else None

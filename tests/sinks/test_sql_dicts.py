@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from bolts.sinks.sql import SqlInsert
 from local_cluster import LocalCluster
 from tests.sinks.databases import failure, job, store
@@ -32,6 +34,28 @@ def test_an_upsert_replaces_the_whole_row_in_order(database):
     rows = wrapped({"id": 0, "a": 1, "b": 1}, {"id": 0, "a": 2}, {"id": 0, "b": 3}, {"a": 4})
     assert "cannot be a key" in store(database, rows, key="ID")[3]
     assert database.rows() == [(0, None, 3)]
+
+
+@pytest.mark.parametrize("version", [None, "n"])
+def test_an_upsert_spares_a_column_that_no_dict_names(database, version):
+    table = database.create(f"id INT {database.primary_key}, n INT, alarm INT, note VARCHAR(9)")
+    store(database, [{"id": 0, "n": 0, "note": "kept"}], key="id")
+    given = [({"id": 0, "n": 1, "alarm": 1},), ({"id": 0, "n": 2},), ({"id": 0, "note": "", "stray": 1},)]
+    sink = SqlInsert(database.url, table, key="id", version=version, batch_size=1)
+    with Simulation(job(sink, given, ["row"], parallelism=2)) as sim:
+        assert len(sim.run().dead_letters) == 1
+    assert database.rows() == [(0, 2, None, "kept")]
+
+
+def test_a_crash_does_not_make_an_upsert_forget_which_columns_it_feeds(postgresql):
+    table = postgresql.create("id INT PRIMARY KEY, alarm INT")
+    given = [({"id": 0, "alarm": 1},), *(({"id": n},) for n in range(1, 20)), ({"id": 0},)]
+    sink = SqlInsert(postgresql.url, table, key="id")
+    with Simulation(job(sink, given, ["row"], max_pending=1)) as sim:
+        sim.run_until(lambda: len(postgresql.rows()) > 10)
+        sim.kill_worker(0)
+        sim.run()
+    assert sorted(postgresql.rows()) == [(n, None) for n in range(20)]
 
 
 def test_a_new_table_has_every_key_of_the_first_batch(database):

@@ -29,7 +29,7 @@ class Shaper:
         self._unwrappers: dict[Stream, Unwrapper] = {}
         for stream, source in sources.items():
             if isinstance(source, Wrapped):
-                self._unwrappers[stream] = Unwrapper(database, table, columns, source.chosen, roles)
+                self._unwrappers[stream] = Unwrapper(database, table, columns, source, roles)
             else:
                 self._feeds[stream] = match_columns(database, table, columns, source, roles)
 

@@ -1,7 +1,8 @@
 """Rows that come as dicts in a lone field `row`, each with the keys that it likes."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import groupby, repeat
@@ -10,6 +11,7 @@ from typing import Any
 from topology.api.errors import BadRecord, BadSetting
 from topology.api.tuples import Column, Rows, Stream
 from topology.connect.sql.database import Database
+from topology.connect.sql.fed import FedColumns
 from topology.connect.sql.matching import can_be_fed, fed_column, match_columns
 from topology.connect.sql.tables import Load, Refusals, Role, TableColumn, TableName, fold
 
@@ -26,16 +28,18 @@ _REMEMBERED_KEYS = 4096
 class Wrapped:
     chosen: Mapping[str, str] | None
     """The key that feeds each column, if the user has said."""
+    fed: FedColumns | None = None
+    """For an upsert, if the user has not."""
 
 
 Source = Mapping[str, str] | Wrapped
 """Where an input has each column's value: in a field, or in its dict."""
 
 
-def source_of(stream: Stream, chosen: Mapping[str, str] | None) -> Source:
+def source_of(stream: Stream, chosen: Mapping[str, str] | None, fed: FedColumns | None = None) -> Source:
     """`columns={"document": "row"}` asks for the dict itself."""
     if stream.fields == (FIELD,) and FIELD not in (chosen or {}).values():
-        return Wrapped(chosen)
+        return Wrapped(chosen, fed)
     return chosen or {field: field for field in stream.fields}
 
 
@@ -63,16 +67,17 @@ def keys_of(part: Rows, source: Source, key: Sequence[str]) -> Iterator[Any]:
 
 
 class Unwrapper:
-    """An absent key is NULL, or else its column's default. So no row depends on the others in its batch."""
+    """An absent key is NULL, or else its column's default. An upsert spares columns that no dict names."""
 
     def __init__(
         self,
         database: Database,
         table: TableName,
         columns: Sequence[TableColumn],
-        chosen: Mapping[str, str] | None,
+        source: Wrapped,
         roles: Mapping[str, Role],
     ) -> None:
+        chosen, self._fed = source.chosen, source.fed
         self._table = table
         self._fed_column = lru_cache(_REMEMBERED_KEYS)(partial(fed_column, table, columns))
         self._takes_every_key = not chosen
@@ -88,7 +93,10 @@ class Unwrapper:
         keys = list(map(tuple, rows))
         plans: dict[Keys, _Plan] = {}
         faults: dict[Keys, str] = {}
-        for each in dict.fromkeys(keys):
+        distinct = dict.fromkeys(keys)
+        if self._fed is not None:
+            self._fed.add(self._named_by(distinct))
+        for each in distinct:
             try:
                 plans[each] = self._plan(each)
             except (BadRecord, BadSetting) as fault:
@@ -120,11 +128,21 @@ class Unwrapper:
         plan = {}
         for column, usual in self._feeds.items():
             key = given.get(column.name, _ABSENT if usual in given.values() else usual)
-            if key in keys or column.role or not column.has_default:
+            if key in keys or column.role or self._takes_null(column):
                 plan[column] = key
         if not plan:
             raise BadRecord(f"it has no value for any column of {self._table}.")
         return tuple(plan), tuple(plan.values())
+
+    def _takes_null(self, column: TableColumn) -> bool:
+        """For an absent key. A column that is NOT NULL then refuses the row by name."""
+        is_spared = self._fed is not None and column.nullable and column.name not in self._fed
+        return not (column.has_default or is_spared)
+
+    def _named_by(self, shapes: Iterable[Keys]) -> Iterator[str]:
+        for keys in shapes:
+            with suppress(BadRecord, BadSetting):  # Such a row is a dead letter.
+                yield from self._by_column(keys)
 
     def _by_column(self, keys: Keys) -> dict[str, str]:
         given: dict[str, str] = {}
