@@ -15,6 +15,7 @@ from topology.api.context import Context
 from topology.api.errors import BadRecord, BadSetting, GraphError, Unavailable
 from topology.api.tuples import Rows
 from topology.connect.drivers import require_driver
+from topology.connect.patience import Overdue
 
 if TYPE_CHECKING:
     from bolts.sinks.http_client import Answer, Poster
@@ -68,6 +69,8 @@ class HttpPost(Publisher):
         self._timeout = timeout
         self._accepted = 0
         self._suspects: dict[Message, _Suspect] = {}
+        self._overdue: dict[Message, int] = {}
+        """Those that outlasted the longest timeout, latest last, with the count of accepted requests then."""
         self._pause = (0.0, "")
         """Until when the server has asked for quiet, and in which words."""
 
@@ -103,8 +106,13 @@ class HttpPost(Publisher):
         if self._context.clock() < self._pause[0]:
             raise Unavailable(self._pause[1])
         self._suspects = {each: self._suspects[each] for each in messages if each in self._suspects}
-        for _, run in groupby(messages, attrgetter("address") if self._array else id):
+        self._overdue = {each: count for each, count in self._overdue.items() if each in messages}
+        prompt = [message for message in messages if message not in self._overdue]
+        for _, run in groupby(prompt, attrgetter("address") if self._array else id):
             self._post(list(run))
+        # Last and alone, so that the others show whether the server works.
+        for message in list(self._overdue):
+            self._post([message])
         if any(message.is_open for message in messages):
             raise Unavailable(self._last_fault)
 
@@ -119,6 +127,11 @@ class HttpPost(Publisher):
         except BadRecord as error:
             for message in messages:
                 message.error = error
+        except Overdue as outage:
+            if self._overdue.pop(messages[0], self._accepted) == self._accepted:
+                self._overdue |= dict.fromkeys(messages, self._accepted)
+                raise
+            messages[0].refuse(f"{outage}, though it has answered others.")
         except Unavailable as outage:
             _mark(messages, Stage.UNSENT if outage.nothing_written else Stage.SENT)
             raise

@@ -12,10 +12,13 @@ import httpx
 
 from bolts.sinks.http_pool import deadline, open_pool
 from topology.api.errors import BadRecord, BadSetting, Unavailable
+from topology.connect.patience import Overdue, Patience
 from topology.connect.remedies import with_remedy
 
 _MOST_BYTES_READ = 64 << 10
 _LONGEST_RETRY_AFTER = 600.0
+_MOST_TIMEOUTS = 8
+"""How many times its first length a timeout may grow to."""
 _SECONDS = re.compile(r"[0-9]*\.?[0-9]+")
 _FAULTS = (httpcore.NetworkError, httpcore.TimeoutException, httpcore.ProtocolError, httpcore.ProxyError)
 _NEVER_SENT = (httpcore.ConnectError, httpcore.ConnectTimeout, httpcore.ProxyError)
@@ -44,16 +47,23 @@ class Poster:
         self.name = f"{origin.scheme}://{origin.netloc.decode()}"
         self._pool = pool(url)
         self._headers = dict(headers)
-        self._timeout = timeout
+        self._patience = Patience(timeout, _MOST_TIMEOUTS * timeout)
 
     def post(self, url: str, body: bytes, method: str = "POST", headers: Mapping[str, str] = {}) -> Answer:
         """`headers`, named in lower case, are added to its own."""
         request = _request(method, url, self._headers | dict(headers), body)
-        deadline.set(time.monotonic() + self._timeout)
+        began = time.monotonic()
+        deadline.set(began + self._patience.seconds)
         try:
             response = self._pool.handle_request(request)
+        except httpcore.ReadTimeout, httpcore.WriteTimeout:
+            kind = Overdue if self._patience.is_spent else Unavailable
+            outage = kind(f"{self.name} does not answer: timed out after {self._patience.seconds:g} s")
+            self._patience.ran_out()
+            raise outage from None
         except _FAULTS as error:
             raise self._diagnosis(error) from None
+        self._patience.sufficed(time.monotonic() - began)
         return Answer(response.status, _start_of(response), _retry_after(response))
 
     def close(self) -> None:

@@ -166,6 +166,32 @@ def test_a_timeout_is_an_outage(server):
         assert running.forwarded == rows(0, 2)
 
 
+def test_a_request_that_always_outlasts_the_timeout_is_given_longer(server):
+    server.answer = lambda request: threading.Event().wait(0.3) or 200
+    result = post(HttpPost(server.url, timeout=0.2), 3)
+    assert result.emitted == [(0,), (1,), (2,)]
+
+
+@pytest.mark.parametrize("id", [0, 1])
+def test_a_tuple_that_alone_is_never_answered_is_a_dead_letter(server, array, id):
+    released = threading.Event()
+    server.answer = lambda request: released.wait() and 503 if {"id": id} in request.records else 200
+    result = post(HttpPost(server.url, array=array, timeout=0.05), 3)
+    released.set()
+    assert [letter.values for letter in result.dead_letters] == [{"id": id}]
+    assert set(server.received()) == {(0,), (1,), (2,)} - {(id,)}
+
+
+def test_a_server_that_answers_nothing_makes_no_dead_letter(server):
+    released = threading.Event()
+    server.answer = lambda request: released.wait() and 200
+    with simulated(HttpPost(server.url, timeout=0.02), 2) as simulation:
+        simulation.run_until(lambda: len(server.requests) > 8)
+        assert simulation.dead_letters == []
+        released.set()
+        assert simulation.run().dead_letters == []
+
+
 def test_the_timeout_ends_an_answer_that_drips():
     def drip():
         with suppress(OSError), listener.accept()[0] as link:

@@ -164,6 +164,13 @@ def test_a_silent_server_times_out(stand_in, sink):
     assert stand_in.rows("t") == ROWS
 
 
+def test_a_load_that_always_outlasts_the_timeout_is_given_longer(stand_in, sink):
+    stand_in.dawdle_at("load", 1.2, times=10)
+    with Simulation(job(sink, ROWS)) as sim:
+        sim.run()
+    assert stand_in.rows("t") == ROWS and stand_in.copies < 10
+
+
 def test_the_job_waits_for_a_server_that_is_down(stand_in, sink):
     stand_in.stop()
     with Simulation(job(sink, ROWS, max_attempts=1)) as sim:

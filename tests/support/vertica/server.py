@@ -123,6 +123,9 @@ class VerticaStandIn:
         """Leaves the next connection that gets to the point open and silent."""
         self._faults[point].append(lambda: (self._stopping.wait(), _drop()))
 
+    def dawdle_at(self, point, seconds, times):
+        self._faults[point] += [lambda: self._stopping.wait(seconds)] * times
+
     def fail_at(self, point, state, message):
         def fail():
             raise SqlError(state, message, "ROLLBACK")

@@ -163,5 +163,8 @@ class Database(ABC):
     @abstractmethod
     def commit(self) -> None: ...
 
+    def note_success(self) -> None:  # noqa: B027
+        """Called when a whole batch is stored, or a lookup answered."""
+
     @abstractmethod
     def rollback(self) -> None: ...

@@ -54,6 +54,7 @@ class TableReader:
                 self._select(
                     replace(self._key, values=values, places=range(first, first + len(some))), rows, faults
                 )
+        self._database.note_success()
         return {keys[at]: row for at, row in rows.items()}, {keys[at]: why for at, why in faults.items()}
 
     def _select(self, keys: Load, rows: dict[int, Row], faults: Refusals) -> None:

@@ -77,6 +77,7 @@ class TableWriter:
                 if self._guard:
                     self._guard.record(batch, {*repeats, *refusals})
                 self._database.commit()
+                self._database.note_success()
             except TooMuch as error:
                 raise error.alone if len(batch) == 1 else Refused(str(error)) from None
             return refusals

@@ -52,7 +52,7 @@ class Vertica(Database):
         options = driver_options(self._url)
         if self.seat:
             options["session_label"] = seats.label(self.seat, options.get("session_label", ""))
-        self._session = Session(options, self.log, reconnecting=self._session is not None)
+        self._session = Session(options, self.log, earlier=self._session)
         self._stages: dict[tuple[TableColumn, ...], str] = {}
 
     def close(self) -> None:
@@ -124,6 +124,9 @@ class Vertica(Database):
 
     def commit(self) -> None:
         self._open.run("COMMIT")
+
+    def note_success(self) -> None:
+        self._open.note_success()
 
     def rollback(self) -> None:
         self._open.run("ROLLBACK")

@@ -3,6 +3,7 @@
 import re
 import ssl
 import struct
+import time
 from contextlib import suppress
 from io import BytesIO
 from logging import Logger
@@ -12,7 +13,8 @@ import vertica_python
 from vertica_python import errors
 
 from topology.api.errors import BadSetting, Unavailable
-from topology.connect.remedies import CHECK_ADDRESS, turn_tls_on
+from topology.connect.patience import Patience
+from topology.connect.remedies import CHECK_ADDRESS, trust_it, turn_tls_on
 from topology.connect.sql.database import Refused
 
 # Classes of SQLSTATE. Any other is taken for an outage, which loses nothing.
@@ -25,17 +27,21 @@ _FAILURES: tuple[type[Exception], ...] = (errors.Error, OSError, struct.error)
 
 
 class Session:
-    def __init__(self, options: dict[str, Any], log: Logger, *, reconnecting: bool) -> None:
+    def __init__(self, options: dict[str, Any], log: Logger, earlier: Session | None) -> None:
+        self._patience: Patience = earlier._patience if earlier else Patience(options["connection_timeout"])
+        self._slowest = 0.0
         self._server = f"Vertica at {options['host']}:{options['port']}"
         try:
             self._connection = vertica_python.connect(**options)
         except _FAILURES as error:
-            raise self._login_failure(error, reconnecting) from None
+            raise self._login_failure(error, reconnecting=earlier is not None) from None
         self._connection.notice_handler = lambda notice: log.debug("%s: %s", self._server, notice.message)
 
     def run(self, sql: str, *parameters: Any, data: bytes = b"") -> list[Any]:
+        began = time.monotonic()
         try:
             cursor = self._connection.cursor()
+            self._connection.socket.settimeout(self._patience.seconds)
             cursor.execute(sql, parameters, copy_stdin=BytesIO(data))
             rows: list[Any] = cursor.fetchall()
             # An error may follow the rows, and the driver's next call would discard it.
@@ -49,8 +55,16 @@ class Session:
                 raise BadSetting(
                     f"{self._server} says: {message}. Check the table and the user's grants."
                 ) from None
+            if not state and "timed out" in message:
+                self._patience.ran_out()
             raise Unavailable(f"{self._server}: {message}", nothing_written=sql != "COMMIT") from None
+        self._slowest = max(self._slowest, time.monotonic() - began)
         return rows
+
+    def note_success(self) -> None:
+        """Only now, since a batch's quick statements say nothing of its slow one."""
+        self._patience.sufficed(self._slowest)
+        self._slowest = 0.0
 
     def close(self) -> None:
         with suppress(*_FAILURES):
@@ -72,8 +86,10 @@ class Session:
         # A server that hangs up as it restarts looks to the driver like one without TLS.
         if isinstance(error, errors.SSLNotSupported) and not reconnecting:
             return BadSetting(f"{self._server} does not offer TLS. {turn_tls_on('tlsmode=disable')}")
-        bad_files = isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError | ssl.SSLError)
-        if bad_files or "CERTIFICATE_VERIFY_FAILED" in message:
+        if "CERTIFICATE_VERIFY_FAILED" in message:
+            remedy = trust_it("tls_cafile", "tlsmode=require")
+            return BadSetting(f"TLS to {self._server} failed: {message}. {remedy}")
+        if isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError | ssl.SSLError):
             return BadSetting(
                 f"TLS to {self._server} failed: {message}. Check the URL's tlsmode and tls_ files."
             )
