@@ -54,7 +54,7 @@ services:
       IOTHUB_EVENTHUB_NAME: ${IOTHUB_EVENTHUB_NAME:-}
       IOTHUB_ACCESS_POLICY: ${IOTHUB_ACCESS_POLICY:-}
       IOTHUB_ACCESS_KEY: ${IOTHUB_ACCESS_KEY:-}
-      CASSANDRA_CLUSTER: cassandra
+      CASSANDRA_CLUSTER: cassandra?tls=off
     ports: ["127.0.0.1:9000:9000"]
     volumes:
       - tables:/var/lib/topology

@@ -20,9 +20,10 @@ def test_defaults_and_references(monkeypatch):
     assert (given.hosts, given.port, given.keyspace, given.consistency) == (("a", "b"), 9142, "iot", "ONE")
 
 
-def test_a_password_leaves_this_host_only_over_tls_unless_the_url_says_so():
-    assert settings("cassandra://user:long-secret@db").tls.check_hostname
-    for url in ("db", "user:long-secret@localhost", "user:long-secret@db?tls=off"):
+def test_rows_leave_this_host_only_over_tls_unless_the_url_says_so():
+    for url in ("db", "localhost,db", "user:long-secret@db"):
+        assert settings(f"cassandra://{url}").tls.check_hostname
+    for url in ("localhost", "user:long-secret@localhost", "user:long-secret@db?tls=off"):
         assert settings(f"cassandra://{url}").tls is None
 
 

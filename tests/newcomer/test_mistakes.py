@@ -112,7 +112,7 @@ def test_a_wrong_port_for_a_broker(sink_at):
 
 def connect_to_vertica(port, query=""):
     url = split_url(f"vertica://etl@127.0.0.1:{port}/db{query}")
-    return VerticaSession(vertica_options.driver_options(url), getLogger(), reconnecting=False)
+    return VerticaSession(vertica_options.driver_options(url), getLogger(), earlier=None)
 
 
 def test_a_wrong_port_for_vertica():
@@ -148,10 +148,10 @@ def test_a_refusal_with_and_without_tls_is_said_once():
 @pytest.mark.parametrize(
     ("url", "environment", "mode"),
     [
-        ("postgresql://db.example/home", {}, "require"),
-        ("postgresql://db.example/home", {"PGSSLMODE": "verify-full"}, "verify-full"),
+        ("postgresql://db.example/home", {}, "verify-full"),
+        ("postgresql://localhost/home", {"PGSSLMODE": "verify-full"}, "verify-full"),
         ("postgresql://db.example/home?sslmode=disable", {"PGSSLMODE": "verify-full"}, "disable"),
-        ("postgresql:///home", {"PGHOST": "db.example"}, "require"),
+        ("postgresql:///home", {"PGHOST": "db.example"}, "verify-full"),
     ],
 )
 def test_libpqs_environment_is_not_weakened(monkeypatch, url, environment, mode):

@@ -152,7 +152,7 @@ def test_wrong_connection_settings_stop_the_job(stand_in):
     assert "UNSET_NAME is not set" in failure(url.replace("VMart", "${UNSET_NAME}"))
     assert "Did you mean 'require'" in failure(url.replace("disable", "required"))
     assert "does not offer TLS" in failure(url.replace("disable", "require"))
-    assert "needs the URL's tls_cafile" in failure(url.replace("disable", "verify-full"))
+    assert "needs the URL's tls_cafile" in failure(url.replace("disable", "verify-ca"))
     assert "number of seconds" in failure(url + "&connection_timeout=never")
 
 

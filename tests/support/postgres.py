@@ -45,7 +45,9 @@ class Postgres(Server):
         }
         (home / "password").write_text(self.password)
         (home / "hba").write_text("host all all all scram-sha-256\n")
-        trustme.CA().issue_cert(host).private_key_and_cert_chain_pem.write_to_path(home / "pem")
+        authority, self.ca_file = trustme.CA(), home / "ca.pem"
+        authority.cert_pem.write_to_path(self.ca_file)
+        authority.issue_cert(host).private_key_and_cert_chain_pem.write_to_path(home / "pem")
         (home / "pem").chmod(0o600)
         for path in (home, *home.iterdir()) if self._owner else ():
             shutil.chown(path, self._owner)
@@ -53,7 +55,8 @@ class Postgres(Server):
         assert initdb.wait() == 0, self.log
 
     def url(self, database="postgres"):
-        return f"postgresql://{self.user}:{self.password}@{self.host}:{self.port}/{database}"
+        options = "" if self.host == "127.0.0.1" else f"?sslrootcert={self.ca_file}"
+        return f"postgresql://{self.user}:{self.password}@{self.host}:{self.port}/{database}{options}"
 
     def new_database(self):
         """Returns its URL."""

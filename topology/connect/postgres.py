@@ -9,30 +9,38 @@ import psycopg
 from psycopg.conninfo import make_conninfo
 from psycopg.pq import Conninfo, PGconn
 
-from topology.connect.remedies import turn_tls_on
+from topology.connect.remedies import trust_it, turn_tls_on
 from topology.connect.settings import expand
+from topology.connect.tls import system_authorities
 from topology.connect.url import Url, is_loopback, is_secret
 
 OPTIONS = [it.keyword.decode() for it in Conninfo.get_defaults() if it.keyword != b"client_encoding"]
+
+_USERS_AUTHORITY = "~/.postgresql/root.crt"
 
 # At login libpq gives no code, only words.
 _BAD_LOGIN = re.compile(
     "authentication failed|no password supplied|does not exist|pg_hba.conf|permission denied for database"
     "|not permitted to log in|invalid .*value|invalid port|certificate|does not support SSL"
-    "|definition of service|service file"
+    "|definition of service|service file|verified SSL"
 )
 
 
 def driver_options(url: Url) -> dict[str, Any]:
-    """Beyond this host they insist on TLS, unless the URL, PGSSLMODE or a service says otherwise."""
+    """Beyond this host they verify the server, unless the URL, PGSSLMODE or a service says otherwise."""
     given = {"host": url.host.strip("[]"), "port": url.port, "dbname": unquote(url.path)}
     given |= url.known_options(OPTIONS)
     options = {name: expand(text, secret=is_secret(name)) for name, text in given.items() if text}
-    return {"sslmode": _ssl_mode(options)} | options
-
-
-def _ssl_mode(options: dict[str, str]) -> str:
     found = _completed(options)
+    options.setdefault("sslmode", _ssl_mode(options, found))
+    has_authority = "sslrootcert" in found or os.path.exists(os.path.expanduser(_USERS_AUTHORITY))
+    if options["sslmode"] == "verify-full" and not has_authority:
+        # To the OpenSSL in psycopg's wheel, "system" is a folder on the machine that built it.
+        options.setdefault("sslrootcert", system_authorities() or "system")
+    return options
+
+
+def _ssl_mode(options: dict[str, str], found: dict[str, str]) -> str:
     # An option beats libpq's other sources, so a default of ours could weaken what is set there.
     if (mode := found.get("sslmode", "prefer")) != "prefer" or os.environ.get("PGSSLMODE") == mode:
         return mode
@@ -42,7 +50,7 @@ def _ssl_mode(options: dict[str, str]) -> str:
     hosts = [*found.get("hostaddr", "").split(","), *found.get("host", "").split(",")]
     hosts += [] if "host" in options else os.environ.get("PGHOST", "").split(",")
     is_local = all(is_loopback(host) or host.startswith(("/", "@")) for host in hosts if host)
-    return mode if is_local else "require"
+    return mode if is_local else "verify-full"
 
 
 def _completed(options: dict[str, str]) -> dict[str, str]:
@@ -64,6 +72,8 @@ def is_refused_login(error: psycopg.Error) -> bool:
 def login_remedy(error: psycopg.Error) -> str:
     if "does not support SSL" in str(error):
         return turn_tls_on("sslmode=disable")
+    if re.search("certificate verify failed|does not match host name|verified SSL", str(error)):
+        return trust_it("sslrootcert", "sslmode=require")
     return "Check the URL's user, password, database and sslmode."
 
 

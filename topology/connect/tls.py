@@ -1,4 +1,4 @@
-"""TLS for brokers whose URLs name PEM files."""
+"""TLS for servers whose URLs name PEM files."""
 
 import ssl
 from pathlib import Path
@@ -20,6 +20,11 @@ def client_tls(
     except OSError as error:
         raise BadSetting(f"cannot load {' or '.join(filter(None, files))} for TLS: {error}") from error
     return accepting_own_authorities(tls)
+
+
+def system_authorities() -> str | None:
+    """A PEM file of them, for a driver that does not find the system's by itself."""
+    return ssl.get_default_verify_paths().cafile
 
 
 def accepting_own_authorities(tls: ssl.SSLContext) -> ssl.SSLContext:

@@ -65,8 +65,8 @@ class CassandraUrl:
         names, port = split_address(expand(f"{url.host}:{url.port}" if url.port else url.host), 9042)
         hosts = tuple(filter(None, map(str.strip, names.split(","))))
         files = [given.get(name) for name in _FILES]
-        sends_a_password_away = "user" in given and not all(map(is_loopback, hosts))
-        is_tls = _SWITCHES[given["tls"].lower()] if "tls" in given else any(files) or sends_a_password_away
+        is_local = all(map(is_loopback, hosts))
+        is_tls = _SWITCHES[given["tls"].lower()] if "tls" in given else any(files) or not is_local
         if any(files) and not is_tls:
             raise BadSetting("tls=off would ignore the URL's certificate files.")
         return Settings(

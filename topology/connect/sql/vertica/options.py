@@ -5,6 +5,7 @@ from urllib.parse import unquote
 
 from topology.api.errors import BadSetting, suggest
 from topology.connect.settings import expand
+from topology.connect.tls import system_authorities
 from topology.connect.url import Url, is_loopback, is_secret, seconds, split_address
 
 DEFAULT_PORT = 5433
@@ -43,11 +44,12 @@ def driver_options(url: Url) -> dict[str, Any]:
     balance = _one_of("connection_load_balance", given.get("connection_load_balance", "off"), [*_SWITCHES])
     # A load balancer may name any node.
     is_local = not _SWITCHES[balance] and all(is_loopback(name) for name, _ in [(host, port), *backups])
-    return given | {
+    return {
+        **given,
+        **_tls(given, "prefer" if is_local else "verify-full"),
         "host": host,
         "port": port,
         "database": expand(unquote(url.path)),
-        "tlsmode": _tls_mode(given, "prefer" if is_local else "require"),
         "backup_server_node": backups,
         "connection_load_balance": _SWITCHES[balance],
         # The driver's own default is to wait for ever.
@@ -55,17 +57,19 @@ def driver_options(url: Url) -> dict[str, Any]:
     }
 
 
-def _tls_mode(given: dict[str, str], default: str) -> str:
+def _tls(given: dict[str, str], default: str) -> dict[str, str]:
     """The driver ignores certificate files unless it verifies, and does not load the system's."""
     has_files = any(name.startswith("tls_") for name in given)
     mode = _one_of("tlsmode", given.get("tlsmode", "verify-full" if has_files else default), _TLS_MODES)
+    if mode == "verify-full" and "tls_cafile" not in given and (authorities := system_authorities()):
+        return {"tlsmode": mode, "tls_cafile": authorities}
     if mode.startswith("verify") and "tls_cafile" not in given:
         raise BadSetting(
             f"tlsmode {mode} needs the URL's tls_cafile, to check the server's certificate with."
         )
     if has_files and not mode.startswith("verify"):
         raise BadSetting(f"tlsmode {mode} would ignore the certificate files. Use verify-full or verify-ca.")
-    return mode
+    return {"tlsmode": mode}
 
 
 def _one_of(option: str, text: str, choices: list[str]) -> str:
