@@ -20,7 +20,7 @@ class SqlLookup(ColumnBolt):
     """Emits each tuple with `columns` of the row that has its `key`. Both may be `{"column": "field"}`.
 
     A tuple whose key has several rows is a dead letter. So is one with no row, unless `required` is false:
-    then its new fields are None. A row that was found is remembered for `cache_seconds`.
+    then its new fields are None. With `cache_seconds`, a row that was found is remembered that long.
     """
 
     thread_bound = True  # It waits for a database.
@@ -34,7 +34,7 @@ class SqlLookup(ColumnBolt):
         *,
         required: bool = True,
         cache_size: int = 100_000,
-        cache_seconds: float = 60.0,
+        cache_seconds: float = 0.0,
     ) -> None:
         arguments.require_url_and_table("SqlLookup", url, table)
         if not isinstance(required, bool):
@@ -118,6 +118,8 @@ class _Cache:
         return {key: entry[1] for key in keys if (entry := self._entries.get(key))}
 
     def remember(self, rows: Mapping[Key, Row]) -> None:
+        if not self._seconds:
+            return
         expiry = self._clock() + self._seconds
         self._entries.update((key, (expiry, row)) for key, row in rows.items())
         while len(self._entries) > self._size:

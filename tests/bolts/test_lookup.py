@@ -127,7 +127,7 @@ def test_what_postgresql_cannot_parse_or_python_cannot_hold_fails_alone(postgres
 
 def test_many_tuples_take_few_queries(sqlite, queries):
     fill(sqlite, [(n, str(n)) for n in range(5000)], "id INTEGER PRIMARY KEY, name TEXT")
-    emitted, _ = look_up(sqlite, [n % 5000 for n in range(20_000)])
+    emitted, _ = look_up(sqlite, [n % 5000 for n in range(20_000)], cache_seconds=60)
     assert emitted == [(n % 5000, str(n % 5000)) for n in range(20_000)]
     assert sum(queries) == 5000 and len(queries) < 50
 
@@ -143,7 +143,14 @@ def test_a_row_is_remembered_until_it_expires_and_an_absence_is_not(database):
         assert ask(sim, 1) == ["new"]
 
 
-@pytest.mark.parametrize(("limit", "again"), [({"cache_size": 3}, 7), ({"cache_seconds": 0}, 10)])
+def test_by_default_a_changed_row_is_seen_at_once(postgresql):
+    with asking(SqlLookup(postgresql.url, fill(postgresql, [(1, "old")]), "id", ["name"])) as sim:
+        assert ask(sim, 1) == ["old"]
+        postgresql.run("UPDATE t SET name = 'new'")
+        assert ask(sim, 1) == ["new"]
+
+
+@pytest.mark.parametrize(("limit", "again"), [({"cache_size": 3, "cache_seconds": 60}, 7), ({}, 10)])
 def test_the_cache_is_bounded(sqlite, queries, limit, again):
     with asking(
         SqlLookup(sqlite.url, fill(sqlite, [(n, "a") for n in range(10)]), "id", ["name"], **limit)
