@@ -15,6 +15,8 @@ from topology.api.tuples import Rows, Stream, Tuple
 class Filter(ColumnBolt):
     """Passes on, unchanged, each tuple for which `fn(tup)` is true. The others are acked."""
 
+    reads_only_tuples = True
+
     def __init__(self, fn: Callable[[Tuple], object]) -> None:
         require_function("Filter", fn)
         self.fn = fn

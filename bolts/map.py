@@ -26,6 +26,8 @@ _LISTED = {list, tuple}
 class _RowMaker(ColumnBolt):
     """Checks shapes a whole batch at a time, and looks at single rows only if that fails."""
 
+    reads_only_tuples = True
+
     def __init__(self, fn: Callable[[Tuple], object], outputs: Sequence[str]) -> None:
         name = type(self).__name__
         if isinstance(outputs, Mapping) or not streams_of(name, outputs):

@@ -123,6 +123,11 @@ def increment_map():
     return Map(lambda t: [t.key, t.n + 1], ["key", "n"])
 
 
+def two_streams_case(name, records, make_bolt):
+    steps = [Step(TwoStreams()), Step(make_bolt(), streams=("even", "odd"))]
+    return Case(f"Two streams in turn, to one {name}", records, lambda: steps, incremented)
+
+
 def running_case(name, records, keys):
     steps = [Step(Running(key="key", aggregates={"count": Count()}), 2, "fields", ("key",))]
     return Case(name, records, lambda: steps, squares_of_counts, columns=numbered(keys), counts_keys=True)
@@ -184,12 +189,9 @@ CASES = [
         lambda rows: (n for n in incremented(rows) if n % 100 != 51),
     ),
     Case("Bolt, with state", 300_000, lambda: [Step(CountInState())], counts_so_far),
-    Case(
-        "Two streams in turn, to one Bolt",
-        10_000,
-        lambda: [Step(TwoStreams()), Step(Increment(), streams=("even", "odd"))],
-        incremented,
-    ),
+    two_streams_case("Bolt", 300_000, Increment),
+    two_streams_case("BatchBolt", 50_000, IncrementBatch),
+    two_streams_case("Map", 300_000, increment_map),
     bolt_case("BatchBolt", 300_000, IncrementBatch),
     bolt_case("Ten Bolts in a chain", 100_000, Increment, times=10),
     bolt_case("Ten Maps in a chain", 250_000, increment_map, times=10),

@@ -47,6 +47,23 @@ def test_keys_follow_their_grouping(store, sizes):
         assert all(tasks)
 
 
+def test_so_do_keys_that_came_on_two_streams_in_turn(store):
+    def graph(parallelism):
+        sort = Does(
+            lambda bolt, tup: bolt.emit([tup.key], "ab"[tup.n % 2]), outputs={"a": ["key"], "b": ["key"]}
+        )
+        builder = TopologyBuilder("test")
+        builder.set_spout("log", Log(WORDS))
+        builder.set_bolt("sort", sort).shuffle_grouping("log")
+        inputs = builder.set_bolt("count", Count(), parallelism)
+        inputs.fields_grouping("sort", "key", stream="a").fields_grouping("sort", "key", stream="b")
+        return builder.create_topology()
+
+    run(store, graph(2))
+
+    assert run(store, graph(3)) == run(SqliteDatabase(None), graph(3))
+
+
 def test_a_key_that_starts_with_the_groupings_value_follows_it(store):
     run(store, keyed(Log(WORDS), Pairs()))
 

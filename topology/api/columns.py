@@ -35,6 +35,8 @@ class ColumnBolt(Bolt):
     """The base of `Filter`, `Map` and the parsers. Tuples are still tracked and failed one by one."""
 
     thread_bound = False
+    reads_only_tuples = False
+    """Whether `transform` uses nothing but `rows.tuples`, which may then be of several streams."""
 
     def transform(self, rows: Rows) -> Transformed:
         """Reports a bad row in `errors`. An exception fails all the rows."""

@@ -11,6 +11,7 @@ from topology.api.components import BatchBolt, Bolt
 from topology.api.config import Guarantee
 from topology.api.errors import HALTS, OUTAGES, STOPS, BadSetting
 from topology.api.reports import Mode
+from topology.engine.braids import takes_braids
 from topology.engine.executors.base import Outcome, Workbench
 from topology.engine.executors.kinds import executor_for
 from topology.engine.failing import report_failures
@@ -268,9 +269,8 @@ class BoltTask(Task[Bolt]):
     def _make_queues(self) -> None:
         """Tuples arrive in one queue and are executed from another, but only an ordered task has two."""
         topology = self._host.topology
-        self._inbox = self._arrivals = Inbox(
-            id for it in self.node.inputs for id in topology.task_ids[it.source]
-        )
+        senders = (id for it in self.node.inputs for id in topology.task_ids[it.source])
+        self._inbox = self._arrivals = Inbox(senders, takes_braids(self.component))
         self._upstream: Upstream | None = None
         self._screen: Screen | None = None
         if self.node.name in topology.remembering.rememberers:

@@ -2,12 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from topology.api.components import Contents
 from topology.api.errors import EmitError, suggest
 from topology.api.graph import Grouping, Topology
 from topology.api.tuples import Column, Stream, Tuple, TupleColumns
+from topology.engine.braids import takers_of_several
 from topology.engine.codec import MAX_VALUE_BYTES, SCALARS, Unsendable, are_plain, copy_as_sent
 from topology.engine.table import Table, ints
 
@@ -22,17 +26,21 @@ class Emitted(NamedTuple):
 class _Run:
     stream: Stream
     width: int
-    direct: bool
+    is_marked: bool
+    """Whether its rows have tasks or an order."""
     nested: bool = False
     values: list[Any] = field(default_factory=list)
     """Row after row. One flat list is the cheapest to add to, and to cut into columns."""
     tags: list[Any] = field(default_factory=list)
     tasks: list[int] = field(default_factory=list)
+    order: list[int] = field(default_factory=list)
 
     def close(self) -> Emitted:
         columns = [self.values[at :: self.width] for at in range(self.width)]
-        tasks = ints(self.tasks) if self.direct else None
-        return Emitted(Table.of(self.stream, columns, self.nested, tasks), self.tags)
+        table = Table.of(self.stream, columns, self.nested, ints(self.tasks) if self.tasks else None)
+        if self.order:
+            table.order = ints(self.order)
+        return Emitted(table, self.tags)
 
 
 class EmitBuffer:
@@ -40,17 +48,14 @@ class EmitBuffer:
         self.count = 0
         self._component = component
         self._streams = topology.nodes[component].streams
-        subscriptions = topology.subscriptions_to(component)
         self._direct: dict[str, set[int]] = {}
-        for each in subscriptions:
+        for each in topology.subscriptions_to(component):
             if each.grouping is Grouping.DIRECT:
                 self._direct.setdefault(each.stream, set()).update(topology.task_ids[each.subscriber])
-        # A bolt that takes two of these streams must get their tuples in the order of the emits.
-        # An ordered one, such as a join, sorts each stream by itself anyway.
-        takers = [it.subscriber for it in subscriptions if it.subscriber not in topology.remembering.ordered]
-        self._interleaves = len(set(takers)) < len(takers)
-        # So must state, where a spout's lane runs through several streams, since its numbers have to rise.
-        self._interleaves |= topology.remembering.is_located(component)
+        # A spout's lane may run through several streams, and its numbers have to rise from table to table.
+        self._interleaves = topology.remembering.is_located(component)
+        self._keeps_order = bool(takers_of_several(topology, component))
+        self._places = count()
         self._open: dict[str, _Run] = {}
         self._ready: list[_Run | Emitted] = []
 
@@ -65,8 +70,11 @@ class EmitBuffer:
                 values = self.copy_row(values, run.stream)
                 run.nested = True
                 break
-        if run.direct or task is not None:
-            run.tasks.append(self._require_direct(stream, task))
+        if run.is_marked or task is not None:
+            if task is not None or stream in self._direct:
+                run.tasks.append(self._require_direct(stream, task))
+            if self._keeps_order:
+                run.order.append(next(self._places))
         run.values += values
         run.tags.append(tag)
         self.count += 1
@@ -79,8 +87,14 @@ class EmitBuffer:
             raise EmitError(f"{self._component!r} emitted {len(table)} rows with {len(tags)} ids.")
         if len(table):
             self._open.clear()
-            self._ready.append(Emitted(table, tags))
+            self._ready.append(Emitted(self.numbered(table), tags))
             self.count += len(table)
+
+    def numbered(self, table: Table) -> Table:
+        """Gives its rows the next places in the order of the emits."""
+        if self._keeps_order:
+            table.order = np.fromiter(self._places, np.int64, len(table))
+        return table
 
     def table(self, columns: Sequence[Column], stream: str, contents: Contents) -> Table:
         declared = self.stream(stream)
@@ -142,7 +156,7 @@ class EmitBuffer:
         stream = self.stream(name)
         if self._interleaves:
             self._open.clear()
-        self._open[name] = run = _Run(stream, len(stream.fields), name in self._direct)
+        self._open[name] = run = _Run(stream, len(stream.fields), self._keeps_order or name in self._direct)
         self._ready.append(run)
         return run
 

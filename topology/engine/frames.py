@@ -7,7 +7,7 @@ import numpy as np
 
 from topology.api.graph import Topology
 from topology.api.reports import DeadLetter
-from topology.engine import codec, identity
+from topology.engine import braids, codec, identity
 from topology.engine.messages import (
     Cause,
     Credit,
@@ -29,7 +29,8 @@ def encode(task: int, message: Traffic) -> bytes:
     match message:
         case Data(sender, Parcel(table, roots, edges), end):
             columns = list(map(codec.packable_column, table.columns))
-            fields = ["data", sender, end, table.stream.name, columns, table.nested, table.row_bytes]
+            stream = None if isinstance(table.stream, braids.Braid) else table.stream.name
+            fields = ["data", sender, end, stream, columns, table.nested, table.row_bytes]
             fields.append(None if table.identities is None else identity.to_bytes(table.identities))
             fields += _lineage(roots, edges)
         case Settle(roots, edges):
@@ -54,7 +55,9 @@ def decode(payload: bytes | memoryview, topology: Topology) -> tuple[int, Traffi
     task, *fields = codec.unpack(payload)
     match fields:
         case ["data", sender, end, stream, columns, nested, row_bytes, identities, roots, edges]:
-            table = Table(topology.tasks[sender].streams[stream], columns, nested, row_bytes)
+            node = topology.tasks[sender]
+            stream = braids.braid_of(node) if stream is None else node.streams[stream]
+            table = Table(stream, columns, nested, row_bytes)
             table.identities = None if identities is None else identity.from_bytes(identities)
             return task, Data(sender, Parcel(table, *_arrays(roots, edges)), end)
         case ["settle", roots, edges]:

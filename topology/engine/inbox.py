@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from topology.api.tuples import Stream
+from topology.engine.braids import Braid, runs_of
 from topology.engine.messages import Data
 from topology.engine.table import Parcel, merge
 
@@ -18,8 +19,9 @@ class _Entry:
 
 
 class Inbox:
-    def __init__(self, senders: Iterable[int]) -> None:
+    def __init__(self, senders: Iterable[int], keeps_braids: bool = False) -> None:
         self.rows = 0
+        self._keeps_braids = keeps_braids
         self._senders = frozenset(senders)
         self._ended: set[int] = set()
         self._entries: deque[_Entry] = deque()
@@ -39,8 +41,12 @@ class Inbox:
         return len(self._entries[0].parcel) - self._entries[0].taken if self._entries else 0
 
     def add(self, data: Data) -> None:
-        self._entries.append(_Entry(data.parcel, data.sender, data.end))
-        self.rows += len(data.parcel)
+        left = len(data.parcel)
+        self.rows += left
+        must_cut = type(data.parcel.table.stream) is Braid and not self._keeps_braids
+        for parcel in runs_of(data.parcel) if must_cut else [data.parcel]:
+            left -= len(parcel)
+            self._entries.append(_Entry(parcel, data.sender, None if data.end is None else data.end - left))
         self._ended.discard(data.sender)
 
     def end(self, sender: int) -> None:

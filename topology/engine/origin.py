@@ -26,7 +26,7 @@ from topology.engine.outages import Outages
 from topology.engine.outbox import Outbox
 from topology.engine.record import TaskRecord
 from topology.engine.replays import Replays
-from topology.engine.table import Edges, Ints, Table, ints, select_items
+from topology.engine.table import Edges, Ints, Table, concatenated, ints, select_items
 
 PENDING_BYTES = 64 << 20
 _BURYING = "dead letters"
@@ -99,9 +99,20 @@ class Origin:
         """Launches them as there is room."""
         self._replays.add(messages, self._host.clock())
 
-    def launch(self, messages: Messages, refusal: Exception | None = None) -> None:
-        emitted = Emitted(messages.table, np.arange(len(messages)))
-        self._outbox.send([emitted], *self.open(messages), retained=True, refusal=refusal)
+    def launch(self, *lots: Messages, refusal: Exception | None = None) -> None:
+        emits, start = [], 0
+        for messages in lots:
+            emits.append(Emitted(messages.table, np.arange(start, start := start + len(messages))))
+        roots, edges = map(concatenated, zip(*map(self.open, lots), strict=True))
+        self._outbox.send(emits, roots, edges, retained=True, refusal=refusal)
+
+    def launch_all(self, lots: Sequence[Messages]) -> None:
+        """Tables with an `order` must leave together. Others go one by one, each to where there is room."""
+        if lots and lots[0].table.order is not None:
+            self.launch(*lots)
+        else:
+            for messages in lots:
+                self.launch(messages)
 
     def settle(self, roots: Ints, edges: Edges) -> None:
         self._compactable = True

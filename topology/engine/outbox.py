@@ -9,6 +9,7 @@ import numpy as np
 from topology.api.checks import is_async
 from topology.api.graph import Grouping, Subscription
 from topology.engine import flow
+from topology.engine.braids import braided, takers_of_several
 from topology.engine.emits import Emitted
 from topology.engine.host import Host
 from topology.engine.identity import mix
@@ -44,9 +45,9 @@ class Outbox:
         self._random = random
         self._on_misrouted = on_misrouted
         self._windows: dict[int, flow.Window] = {}
-        self._routes = [
-            self._route(each) for each in host.topology.subscriptions_to(host.topology.tasks[task].name)
-        ]
+        topology, node = host.topology, host.topology.tasks[task]
+        self._routes = list(map(self._route, topology.subscriptions_to(node.name)))
+        self._takers_of_several = takers_of_several(topology, node.name)
         self.sent = {route.subscription.subscriber: 0 for route in self._routes}
         self._may_copy = len(self._routes) > 1 or any(
             route.subscription.grouping in _COPYING for route in self._routes
@@ -103,15 +104,21 @@ class Outbox:
         shares, childless = divide(edges, all_parents, self._random)
         trees = roots if shares is edges else roots[all_parents]  # The same array says one child each.
         start = 0
+        gathered: dict[int, list[Parcel]] = {}
         for route, target, table, rows, parents in deliveries:
             part = slice(start, start + len(parents))
             start = part.stop
             parcel = Parcel(table.take(rows), trees[part], shares[part])
             if isinstance(target, Exception):
                 self._on_misrouted(route.subscription.subscriber, parcel, target)
+                continue
+            self.sent[route.subscription.subscriber] += len(parents)
+            if route.subscription.subscriber in self._takers_of_several:
+                gathered.setdefault(target, []).append(parcel)
             else:
-                self.sent[route.subscription.subscriber] += len(parents)
                 self._deliver(target, parcel, shared=retained or self._may_copy)
+        for task, parcels in gathered.items():
+            self._deliver(task, braided(parcels, self._host.topology.tasks[self._task]), shared=True)
         if len(childless):
             self.settle(roots[childless], edges[childless])
 

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from topology.api.errors import BadRecord, Unavailable
+from topology.engine.braids import strands_of
 from topology.engine.hashing import hash_rows
 from topology.engine.table import Parcel
 
@@ -70,7 +71,7 @@ class Quarantine:
         if self._rows_to_watch <= 0:
             self._witness.note(self._task, None)
             return count, method
-        digests = np.concatenate([hash_rows(parcel.table.columns) for parcel in parcels])
+        digests = np.concatenate([_digests(parcel) for parcel in parcels])
         count, suspicion = self._first_group(digests)
         self._rows_to_watch -= count
         if suspicion and suspicion.strikes >= STRIKES:
@@ -102,6 +103,14 @@ class Quarantine:
                 count = min(count, max(first, suspicion.group))
                 worst = worst or (suspicion if first == 0 else None)
         return count, worst
+
+
+def _digests(parcel: Parcel) -> NDArray[np.uint64]:
+    """The same for a tuple in a braid as for its replay alone."""
+    digests = np.empty(len(parcel), np.uint64)
+    for strand, rows in strands_of(parcel):
+        digests[rows] = hash_rows(strand.table.columns)
+    return digests
 
 
 def _refuse(_: object) -> None:

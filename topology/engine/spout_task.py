@@ -13,6 +13,7 @@ from topology.api.config import Guarantee
 from topology.api.errors import BadRecord, EmitError
 from topology.api.reports import Mode
 from topology.api.tuples import DEFAULT_STREAM, Column
+from topology.engine.cargo import Messages
 from topology.engine.emits import Emitted
 from topology.engine.herald import Lanes
 from topology.engine.host import Host
@@ -119,7 +120,10 @@ class SpoutTask(Task[Spout]):
 
     def _is_spent(self) -> bool:
         stopped = self._mode is Mode.DRAINING or self.exhausted
-        return stopped and self._acks.is_idle and not self._unsent and not self._buffer.count
+        return stopped and self._acks.is_idle and not self._has_tuples()
+
+    def _has_tuples(self) -> bool:
+        return bool(self._unsent or self._buffer.count)
 
     def _follow_mode(self) -> float:
         if self._active != (self._mode is Mode.ACTIVE):
@@ -182,21 +186,27 @@ class SpoutTask(Task[Spout]):
         return -inf if self._buffer.count else due
 
     def _launch(self) -> None:
-        while self._unsent:
-            table, ids = self._unsent[0]
-            admit = self._locator.admit if self._origin.is_followed else self._origin.admit
-            messages = admit(table, self._acks, ids, self._acks.failures_of(ids))
-            self._unsent.popleft()
-            self._row_bytes = table.row_bytes
-            self._record.emitted(table, ids)
-            self._host.observe(table)
-            if self._origin.is_followed and self.context.config.guarantee is Guarantee.EXACTLY_ONCE:
-                is_lost = messages.table.identities[0] & 3 == LaneKind.PASSING
-                if is_lost.any():
-                    self._origin.launch(messages.take(np.flatnonzero(is_lost)), BadRecord(_UNLOCATED))
-                    messages = messages.take(np.flatnonzero(~is_lost))
-            if len(messages):
-                self._origin.launch(messages)
+        admitted = []
+        try:
+            while self._unsent:
+                admitted.append(self._admit_next())
+        finally:
+            self._origin.launch_all(list(filter(len, admitted)))
+
+    def _admit_next(self) -> Messages:
+        table, ids = self._unsent[0]
+        admit = self._locator.admit if self._origin.is_followed else self._origin.admit
+        messages = admit(table, self._acks, ids, self._acks.failures_of(ids))
+        self._unsent.popleft()
+        self._row_bytes = table.row_bytes
+        self._record.emitted(table, ids)
+        self._host.observe(table)
+        if self._origin.is_followed and self.context.config.guarantee is Guarantee.EXACTLY_ONCE:
+            is_lost = messages.table.identities[0] & 3 == LaneKind.PASSING
+            if is_lost.any():
+                self._origin.launch(messages.take(np.flatnonzero(is_lost)), refusal=BadRecord(_UNLOCATED))
+                return messages.take(np.flatnonzero(~is_lost))
+        return messages
 
     def _lanes(self) -> Lanes:
         is_behind, self._has_caught_up = not self._has_caught_up, False

@@ -61,6 +61,8 @@ class Table:
     """The one subscriber that gets the rows, for replayed dead letters."""
     identities: Any = None
     """`Identities`, for tuples on their way to a task that remembers."""
+    order: Any = None
+    """Each row's place among the emits on all streams, where a subscriber takes several."""
 
     @classmethod
     def of(cls, stream: Stream, columns: Sequence[Column], nested: bool, tasks: Ints | None = None) -> Table:
@@ -83,8 +85,9 @@ class Table:
             return self
         tasks = None if self.tasks is None else self.tasks[rows]
         identities = None if self.identities is None else self.identities[:, rows]
+        order = None if self.order is None else self.order[rows]
         columns = select(self.columns, rows)
-        return Table(self.stream, columns, self.nested, self.row_bytes, tasks, self.only, identities)
+        return Table(self.stream, columns, self.nested, self.row_bytes, tasks, self.only, identities, order)
 
     def on(self, stream: Stream) -> Table:
         """The same rows, as the output of the component that passes them on."""

@@ -1,7 +1,7 @@
 """What every executor is to its task, and what it hands back after a turn."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import inf
 from typing import Any
 
@@ -221,6 +221,8 @@ class Executor:
 def _in_input_order(table: Table, tags: Ints, concurrent: bool) -> Emitted:
     if not concurrent:
         return Emitted(table, tags)
+    if table.order is not None:  # Across streams too, with the order of the emits to break ties.
+        table = replace(table, order=(tags << 32) + table.order)
     order = np.argsort(tags, kind="stable")
     return Emitted(table.take(order), tags[order])
 

@@ -99,7 +99,8 @@ class BatchExecutor(Executor):
         if self._bolt.forwards and self._bench.buffer.declares(DEFAULT_STREAM):
             stream = self._bench.buffer.stream(DEFAULT_STREAM)
             for parcel, start in zip(parcels, starts, strict=False):
-                emits.append(Emitted(parcel.table.on(stream), np.arange(start, start + len(parcel))))
+                table = self._bench.buffer.numbered(parcel.table.on(stream))
+                emits.append(Emitted(table, np.arange(start, start + len(parcel))))
         return self._conclude([each() for each in untouched] if self._refusals else parcels, emits, {})
 
     def _take_back(self) -> Errors:

@@ -6,6 +6,7 @@ from topology.api.columns import ColumnBolt, Errors, Transformed
 from topology.api.components import Contents
 from topology.api.errors import OUTAGES, EmitError
 from topology.api.tuples import DEFAULT_STREAM
+from topology.engine.braids import Braid, unpadded
 from topology.engine.emits import Emitted
 from topology.engine.executors.base import Executor, Outcome
 from topology.engine.table import Ints, Table, ints, select
@@ -36,6 +37,8 @@ class ColumnExecutor(Executor):
         buffer = self._bench.buffer
         stream = buffer.stream(DEFAULT_STREAM)
         if result.columns is None:
+            if isinstance(source.stream, Braid):
+                source = unpadded(source, stream)
             every_row = result.parents is None and not errors
             return Emitted((source if every_row else source.take(parents)).on(stream), parents)
         try:

@@ -83,12 +83,14 @@ class Outputs(Sender):
 
     def send(self) -> None:
         """Call it once `changes` are committed."""
+        admitted = []
         for table in self._staged:
             self._record.emitted(table)
             self._host.observe(table)
             if table.stream.name in self._subscribed:
                 ids = None if self._page is None else np.full(len(table), self._page)
-                self._origin.launch(self._origin.admit(table, self, ids))
+                admitted.append(self._origin.admit(table, self, ids))
+        self._origin.launch_all(admitted)
         if self._page is not None:
             self._unfinished[self._page] = self.staged_rows
         self._staged, self.staged_rows, self._page = [], 0, None

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from topology.api.graph import Grouping, Node
+from topology.engine.braids import strands_of
 from topology.engine.keeping.moving import group_of
 from topology.engine.keeping.summary import Summary
 from topology.engine.table import Parcel
@@ -16,10 +17,10 @@ def note_strays(summary: Summary, created: Collection[Any], inputs: Sequence[Par
     if summary.has_more_strays:
         return
     fields = {(it.source, it.stream): it.keys for it in node.inputs if it.grouping is Grouping.FIELDS}
-    for parcel in inputs:
-        rows = parcel.table.rows()
+    for table in (strand.table for parcel in inputs for strand, _ in strands_of(parcel)):
+        rows = table.rows()
         if keys := fields.get((rows.stream.source, rows.stream.name)):
-            groups = _groups(list(map(rows.column, keys)), parcel.table.nested)
+            groups = _groups(list(map(rows.column, keys)), table.nested)
             created = [key for key in created if group_of(key, len(keys)) not in groups]
     strays = list(dict.fromkeys([*summary.strays, *created]))
     summary.strays, summary.has_more_strays = strays[:_NOTED_STRAYS], len(strays) > _NOTED_STRAYS
