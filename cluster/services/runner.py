@@ -77,11 +77,11 @@ class Runner:
         """Whether it was applied, and has not been stopped since."""
         return bool((job := self._job(name)) and job.outcome is not Phase.KILLED)
 
-    def pause(self, name: str) -> None:
-        """Stops its spouts, and gives what they have read some time to be finished under its present plan."""
+    def pause(self, name: str) -> bool:
+        """Stops its spouts until the next `apply`. Returns whether what they had read got finished."""
         with self._coordinator.deciding:
             if not (job := self._job(name)) or not job.active or job.phase is not Phase.RUNNING:
-                return
+                return True
             # Only a new version tells the reports that come after this from those before.
             version = job.settings_version + 1
             stored = msgspec.structs.replace(plans.load(self.database, name), version=version)
@@ -95,9 +95,9 @@ class Runner:
         def is_idle() -> bool:
             if not self.is_applied(name, version):
                 return self._pool.job(name).phase.is_over
-            return not any(it.pending or it.queued or it.held for it in self.reports(name))
+            return all(it.is_at_rest for it in self.reports(name))
 
-        self._coordinator.await_change(is_idle, DRAIN_SECONDS)
+        return self._coordinator.await_change(is_idle, DRAIN_SECONDS)
 
     def stop(self, name: str) -> None:
         """Has it drain and stop. The next `apply` resumes it."""

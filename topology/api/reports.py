@@ -57,6 +57,8 @@ class TaskReport(Struct, kw_only=True):
     queued: int
     held: int = 0
     """Tuples that a bolt has taken and not finished: an open batch, or those that await its own ack."""
+    is_at_rest: bool = False
+    """The topology is deactivated, and this task has finished every tuple that has reached it."""
     measures: Measures = field(default_factory=Measures)
     shared_thread: int | None = None
     """The first task of the thread that this one shares with other quick ones."""

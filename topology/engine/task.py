@@ -62,6 +62,7 @@ class Task[C: (Spout, Bolt)](ABC):
         self._host = host
         self._random = random
         self._mode = Mode.INACTIVE
+        self._is_at_rest = False
         index = topology.task_ids[node.name].index(task)
         self._record = TaskRecord(
             f"topology.{topology.name}.{node.name}[{index}]", topology.config.debug, host.clock, host.time()
@@ -145,6 +146,7 @@ class Task[C: (Spout, Bolt)](ABC):
 
     def step(self) -> float:
         """Does one turn's work, and returns when to be called again if no message comes first."""
+        self._is_at_rest = False
         if not self.started:
             if not self._outages.attempt("start", self._start):
                 return self._outages.retry_at("start")
@@ -163,6 +165,7 @@ class Task[C: (Spout, Bolt)](ABC):
             self._outbox.end()
         if self._origin.is_followed and self._has_lanes():
             due = min(due, self._herald.step(self._lanes, self._ending()))
+        self._is_at_rest = self._mode is Mode.INACTIVE and idle and not self._has_tuples()
         return due
 
     def report(self) -> TaskReport:
@@ -175,6 +178,7 @@ class Task[C: (Spout, Bolt)](ABC):
             pending=self._origin.pending,
             queued=self._queued(),
             held=self._taken(),
+            is_at_rest=self._is_at_rest,
             measures=self._record.meter.read(self._outbox.sent.copy()),
             gauges=read_gauges(self.context.gauges.copy()),
             settings_version=self._applied.version,
@@ -222,6 +226,10 @@ class Task[C: (Spout, Bolt)](ABC):
 
     def _taken(self) -> int:
         return 0
+
+    def _has_tuples(self) -> bool:
+        """Whether any has yet to pass through the component, or to leave it."""
+        return bool(self._queued() or self._taken())
 
     def _awaits_trees(self) -> bool:
         """Whether it may begin no more trees until some are finished."""

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 from bolts.rules.actions.properties import require_choice
 from bolts.rules.errors import SqlError
+from bolts.rules.sets.roster import Roster
+from bolts.rules.settings import RuleSettings
 from bolts.rules.streams import StreamDefinition, parse_stream
 from cluster.services.rules import passwords
 from cluster.services.rules.catalog import StoredRule, checked_rule, require_fit
@@ -57,6 +59,24 @@ def add_definitions(ruleset: Ruleset, present: Catalog, change: Catalog) -> None
             rule = checked_rule(passwords.restore(given, old and old.body), streams, old)
         if change.rules.setdefault(rule.spec.id, rule) is not rule:
             raise BadSetting(f"Rule {rule.spec.id} is defined twice.")
+
+
+def streams_to_drain(change: Catalog, present: Catalog) -> set[str]:
+    """Those where a running rule starts or ceases to remember.
+
+    It then moves to another bolt, which is at another place in the stream unless nothing is on its way.
+    """
+    return {
+        new.stream
+        for id, new in change.rules.items()
+        if (old := present.rules.get(id))
+        and (old.is_started and new.is_started and old.stream == new.stream and old.spec != new.spec)
+        and _remembers(old, present.streams) != _remembers(new, present.streams | change.streams)
+    }
+
+
+def _remembers(rule: StoredRule, streams: dict[str, StreamDefinition]) -> bool:
+    return bool(Roster(RuleSettings(streams[rule.stream].sql, [rule.spec])).stateful)
 
 
 def _checked_stream(sql: str, present: Catalog) -> StreamDefinition:

@@ -10,12 +10,12 @@ from bolts.rules.streams import StreamDefinition, parse_stream
 from cluster.pool.refusals import Conflict, NotFound
 from cluster.services.rules import passwords
 from cluster.services.rules.catalog import FORMAT, StoredRule, StoredStream, new_token, require_fit
-from cluster.services.rules.changes import Catalog, checked_change
+from cluster.services.rules.changes import Catalog, checked_change, streams_to_drain
 from cluster.services.rules.graph import SOURCE, bury_unsent, plan_for, topology_name
 from cluster.services.rules.reading import Ruleset
 from cluster.services.rules.sources import source_of
 from cluster.services.runner import Runner
-from topology.api.errors import BadSetting, GraphError, TopologyError, suggest
+from topology.api.errors import BadSetting, GraphError, TopologyError, Unavailable, suggest
 from topology.api.secrets import redact
 from topology.store.scope import Scope
 
@@ -46,8 +46,7 @@ class RuleService:
         return rule
 
     def check(self, ruleset: Ruleset, *, replace: bool) -> Catalog:
-        present = Catalog(self.conf_keys.snapshot(), self.streams, self.rules.snapshot())
-        change = checked_change(ruleset, present, replace)
+        change = checked_change(ruleset, self._catalog(), replace)
         for name in {*change.streams, *(rule.stream for rule in change.rules.values())}:
             self.runner.require_free(topology_name(name))
         return change
@@ -55,6 +54,9 @@ class RuleService:
     def put(self, ruleset: Ruleset, *, replace: bool) -> Catalog:
         with self._changing() as touched:
             change = self.check(ruleset, replace=replace)
+            for name in streams_to_drain(change, self._catalog()):
+                touched.add(name)
+                self._drain(name)
             for key, section in change.conf_keys.items():
                 self.conf_keys.put(key, section)
             for name, stream in change.streams.items():
@@ -113,6 +115,13 @@ class RuleService:
                 deployed = [name for name in sorted(touched & self.streams.keys()) if self._deploy(name)]
         self.runner.await_applied(*map(topology_name, deployed))
 
+    def _drain(self, name: str) -> None:
+        if not self.runner.pause(topology := topology_name(name)):
+            raise Unavailable(
+                f"Stream {name} has yet to finish what it has read, as it must before a rule gains or loses "
+                f"its window or analytic function. See `topology status {topology}`, and try again."
+            )
+
     def _deploy(self, name: str) -> bool:
         """A stream has no worker until a rule on it is started."""
         rules, stream = self._rules_on(name), self.streams[name]
@@ -137,6 +146,9 @@ class RuleService:
         if rule != old:
             self.rules.put(rule.spec.id, rule)
         touched.update({rule.stream, (old or rule).stream})
+
+    def _catalog(self) -> Catalog:
+        return Catalog(self.conf_keys.snapshot(), self.streams, self.rules.snapshot())
 
     def _rules_on(self, stream: str) -> list[StoredRule]:
         return [rule for rule in self.rules.snapshot().values() if rule.stream == stream]

@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import psutil
 import pytest
@@ -18,37 +19,57 @@ def numbers(records):
     return [record["n"] for record in records]
 
 
+@contextmanager
+def under_load(site, stream, burst, rate):
+    """Publishes rising numbers. The future that it gives has their count afterwards."""
+    enough = threading.Event()
+
+    def publish():
+        count = 0
+        while not enough.is_set():
+            site.broker.flood(stream, [b'{"n": %d}' % (count + n) for n in range(burst)], rate=rate)
+            count += burst
+        return count
+
+    with ThreadPoolExecutor() as threads:
+        try:
+            yield threads.submit(publish)
+        finally:
+            enough.set()
+
+
+def test_a_rule_that_gains_and_loses_its_state_under_load_gets_each_message_once(site):
+    stream, action = site.stream(), site.rest("/all", sendSingle=False, lingerInterval=20)
+    plain, remembering = f"SELECT n FROM {stream}", f"SELECT n, lag(n) AS before FROM {stream}"
+    id = site.rule(plain, action)
+    with under_load(site, stream, burst=1000, rate=3000) as publishing:
+        for sql in [remembering, plain] * 4:
+            site.await_posted("/all", len(site.posted("/all")) + 100)
+            site.ok("PUT", f"/rules/{id}", {"sql": sql, "actions": [action]})
+    count = publishing.result()
+    wait_until(lambda: count - 1 in numbers(site.posted("/all")))
+    assert numbers(site.posted("/all")) == list(range(count))
+
+
 def test_rules_come_and_go_under_load_and_the_others_lose_nothing(site):
-    stream, enough = site.stream(), threading.Event()
+    stream = site.stream()
     first = site.rule(f"SELECT n FROM {stream}", {"log": {}})
     site.rule(
         f"SELECT n, lag(n) AS before FROM {stream}", site.rest("/all", sendSingle=False, lingerInterval=20)
     )
     pid = site.topology(stream)["workers"][0]["pid"]
-
-    def publish():
-        count = 0
-        while not enough.is_set():
-            site.broker.flood(stream, [b'{"n": %d}' % (count + n) for n in range(100)], rate=1000)
-            count += 100
-        return count
-
-    with ThreadPoolExecutor() as threads:
-        publishing = threads.submit(publish)
-        try:
-            site.await_posted("/all", 1)
-            site.ok("DELETE", f"/rules/{first}")
-            for sql in ["n / 0 FROM {}", "avg(n) FROM {} GROUP BY TumblingWindow(ms, 100)", "lag(n) FROM {}"]:
-                id = site.rule(f"SELECT {sql.format(stream)}", site.mqtt("other"))
-                site.await_status(id, lambda it: it["op_2_project_0_records_in_total"])
-                site.ok(
-                    "PUT", f"/rules/{id}", {"sql": f"SELECT * FROM {stream}", "actions": [site.mqtt("other")]}
-                )
-                for verb in ("restart", "stop", "start"):
-                    site.ok("POST", f"/rules/{id}/{verb}")
-                site.ok("DELETE", f"/rules/{id}")
-        finally:
-            enough.set()
+    with under_load(site, stream, burst=100, rate=1000) as publishing:
+        site.await_posted("/all", 1)
+        site.ok("DELETE", f"/rules/{first}")
+        for sql in ["n / 0 FROM {}", "avg(n) FROM {} GROUP BY TumblingWindow(ms, 100)", "lag(n) FROM {}"]:
+            id = site.rule(f"SELECT {sql.format(stream)}", site.mqtt("other"))
+            site.await_status(id, lambda it: it["op_2_project_0_records_in_total"])
+            site.ok(
+                "PUT", f"/rules/{id}", {"sql": f"SELECT * FROM {stream}", "actions": [site.mqtt("other")]}
+            )
+            for verb in ("restart", "stop", "start"):
+                site.ok("POST", f"/rules/{id}/{verb}")
+            site.ok("DELETE", f"/rules/{id}")
     count = publishing.result()
     assert site.await_posted("/all", count) == [
         {"n": 0},

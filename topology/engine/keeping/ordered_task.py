@@ -149,6 +149,9 @@ class OrderedTask(KeepingTask):
     def _queued(self) -> int:
         return self._arrivals.rows + self._inbox.rows
 
+    def _has_tuples(self) -> bool:
+        return super()._has_tuples() or bool(self._checkpoint.sequencer.lanes)
+
     @property
     def _is_exhausted(self) -> bool:
         return self._arrivals.exhausted and super()._is_exhausted and not self._ready_rows()

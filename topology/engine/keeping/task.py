@@ -191,6 +191,9 @@ class KeepingTask(BoltTask):
     def _is_spent(self) -> bool:
         return super()._is_spent() and not self._checkpoint.is_dirty
 
+    def _has_tuples(self) -> bool:
+        return super()._has_tuples() or self._checkpoint.outputs.has_staged
+
     def _ending(self) -> Ending:
         return self._upstream.ending if self.ended else Ending.OPEN
 
