@@ -103,7 +103,8 @@ class Session:
             return True
         if topic in self._retained_topics:
             return False
-        self._retained_topics.add(topic)
+        if len(self._wanted) > 1:  # Each filter that matches brings it.
+            self._retained_topics.add(topic)
         return any(topics.matches(filter, topic_of(topic)) for filter in self._ungreeted)
 
     def note_greeted(self) -> None:
