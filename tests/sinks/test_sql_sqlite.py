@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 
 from bolts import SqlLookup
 from bolts.sinks.sql import SqlInsert
+from tests.sinks.contract import live
 from tests.sinks.databases import SqliteFile, job, numbered, reasons, store
 from topology import Guarantee, Spout, TopologyBuilder, TopologyFailed
 from topology.connect.sql.fitting import fit_column
@@ -80,12 +81,96 @@ def test_a_fitted_value_is_stored_as_it_is_on_the_fast_path_too(type, values):
             assert stored == value or str(stored) == value
 
 
-@pytest.mark.parametrize("clause", ["ABORT", "IGNORE", "FAIL", "ROLLBACK"])
+@pytest.mark.parametrize("clause", ["ABORT", "IGNORE", "REPLACE", "FAIL", "ROLLBACK"])
 def test_a_conflict_clause_hides_no_row(sqlite, clause):
     table = sqlite.create(f"id INT, k INT UNIQUE ON CONFLICT {clause}")
     rows = [{"id": n, "k": k} for n, k in enumerate([0, 1, 2, 0, 4, 5, 5, 7])]
     assert sorted(reasons(run_bolt(SqlInsert(sqlite.url, table), rows))) == [3, 6]
     assert [id for id, _ in sqlite.rows()] == [0, 1, 2, 4, 5, 7]
+
+
+@pytest.mark.parametrize("clause", ["IGNORE", "REPLACE"])
+@pytest.mark.parametrize("key", ["INTEGER PRIMARY KEY", "TEXT UNIQUE"])
+def test_a_table_that_absorbs_repeats_takes_a_replay_but_loses_no_other_row(sqlite, key, clause):
+    sqlite.create(f"id {key} ON CONFLICT {clause}, v TEXT COLLATE NOCASE, n REAL")
+    rows = [{"id": id, "v": "a", "n": n} for id, n in enumerate([None, 1, 2.5])]
+    assert store(sqlite, rows * 2) == {}
+    before = sqlite.rows()
+    why = store(sqlite, [*rows, rows[0] | {"v": "A"}, rows[1] | {"n": None}, rows[2] | {"id": 3}])
+    assert sorted(why) == [3, 4] and "key=" in why[3]
+    assert sqlite.rows()[:-1] == before and len(before) == 3
+
+
+def test_overruling_a_table_leaves_its_triggers_as_they_are(sqlite):
+    sqlite.create("id INT UNIQUE ON CONFLICT REPLACE")
+    sqlite.create("event TEXT PRIMARY KEY", name="events")
+    for event in ("INSERT", "UPDATE"):
+        note = f"INSERT OR IGNORE INTO events VALUES ('{event}')"
+        sqlite.run(f"CREATE TRIGGER on_{event} AFTER {event} ON t BEGIN {note}; END")
+    sqlite.run("CREATE TRIGGER skip BEFORE INSERT ON t WHEN new.id = 9 BEGIN SELECT RAISE(IGNORE); END")
+    assert list(store(sqlite, [{"id": n} for n in (0, 1, 0, 9)])) == [3]
+    assert (sqlite.rows(), sqlite.rows("events")) == (numbered(2), [("INSERT",)])
+
+
+@pytest.mark.parametrize("clause", ["IGNORE", "REPLACE"])
+def test_an_upsert_loses_no_row_to_a_second_unique_column(sqlite, clause):
+    sqlite.create(f"id INT PRIMARY KEY, u INT UNIQUE ON CONFLICT {clause}")
+    sqlite.run("INSERT INTO t VALUES (0, 0), (1, 1)")
+    assert sorted(store(sqlite, [{"id": 1, "u": 0}, {"id": 2, "u": 0}], key="id")) == [0, 1]
+    assert sqlite.rows() == [(0, 0), (1, 1)]
+
+
+@pytest.mark.parametrize(
+    ("check", "good", "bad"),
+    [
+        ("json_extract('{}', v) IS NULL", "$.a", "a"),
+        ("'a' LIKE v", "a", "%" * 60_000),
+        ("'a' LIKE 'a' ESCAPE v", "!", "!!"),
+    ],
+    ids=["path", "pattern", "escape"],
+)
+def test_whatever_a_function_says_of_a_value_makes_a_dead_letter(sqlite, check, good, bad):
+    sqlite.create(f"v TEXT CHECK ({check})")
+    assert list(store(sqlite, [{"v": bad}, {"v": good}])) == [0]
+    assert sqlite.rows() == [(good,)]
+
+
+def test_a_table_that_is_dropped_after_a_bad_row_stops_the_job(sqlite):
+    sqlite.create("id INT, text TEXT CHECK (id = 0 OR json_extract('{}', '!' || id))")
+    with pytest.raises(TopologyFailed, match="no such table"), live(SqlInsert(sqlite.url, "t")) as running:
+        running.feed([(1, "bad")])
+        running.await_done(2)
+        sqlite.run("DROP TABLE t")
+        running.feed([(2, "lost")])
+        running.await_done(3)
+
+
+def test_a_file_that_was_moved_is_not_called_read_only(sqlite):
+    sqlite.create("id INT, text TEXT")
+    with pytest.raises(TopologyFailed, match="deleted, moved"), live(SqlInsert(sqlite.url, "t")) as running:
+        sqlite.path.rename(sqlite.path.with_suffix(".old"))
+        running.feed([(1, "text")])
+        running.await_done(2)
+
+
+# The limit is for the whole process, and cannot be raised again.
+WITH_LITTLE_MEMORY = """
+import sqlite3, sys
+from bolts import SqlInsert
+from topology.testing import run_bolt
+sqlite3.connect(":memory:").execute("PRAGMA hard_heap_limit = 8000000")
+run_bolt(SqlInsert(sys.argv[1], "t"), [{"id": "x" * 500_000}] * 20)
+run_bolt(SqlInsert(sys.argv[1], "t"), [{"id": "x" * 9_000_000}])
+"""
+
+
+def test_a_batch_that_takes_too_much_memory_is_split_and_a_lone_row_stops_the_job(sqlite):
+    sqlite.create("id TEXT")
+    command = [sys.executable, "-c", WITH_LITTLE_MEMORY, sqlite.url]
+    assert (
+        "out of memory. That was for one row" in subprocess.run(command, capture_output=True).stderr.decode()
+    )
+    assert sqlite.run("SELECT count(*) FROM t") == [(20,)]
 
 
 def test_a_row_that_makes_a_function_fail_is_a_dead_letter(sqlite):

@@ -12,8 +12,8 @@ from topology.connect.sql import files, statements
 from topology.connect.sql.database import ZONED, Database, Refused
 from topology.connect.sql.kinds import Kind
 from topology.connect.sql.sqlite.kinds import Untyped, UtcText, kind_of, version_kind_of
-from topology.connect.sql.sqlite.session import Session
-from topology.connect.sql.tables import Load, TableColumn, TableName
+from topology.connect.sql.sqlite.session import CLASH, Session
+from topology.connect.sql.tables import Load, TableColumn, TableName, quote
 from topology.connect.url import Url, seconds
 
 # sqlite3 gives up the GIL at each step, and a busy thread keeps it for 5 ms. executemany steps once per
@@ -103,8 +103,8 @@ class Sqlite(Database):
         source, values = _values([keys.places, *keys.values])
         wanted = [statements.stored(column.name) for column in columns]
         join = statements.select(keys, "topology_keys", wanted, limit)
-        return self.query(
-            f"WITH topology_keys ({statements.PLACE}, {keys.column_list}) AS ({source}) {join}", *values
+        return self._open.select(
+            f"WITH topology_keys ({statements.PLACE}, {keys.column_list}) AS ({source}) {join}", values
         )
 
     def insert(self, load: Load) -> None:
@@ -112,11 +112,7 @@ class Sqlite(Database):
         # A table's ON CONFLICT clause or trigger may keep a part of a statement, or undo everything.
         self.query("SAVEPOINT load")
         try:
-            added = sum(self._open.change(*each) for each in self._statements(load))
-            if added != len(load) and load.writes_every_row:
-                raise Refused(
-                    "SQLite skipped the row, as the table's ON CONFLICT IGNORE or a trigger told it to."
-                )
+            self._add(load)
         except Refused:
             if self._open.in_transaction:
                 self.query("ROLLBACK TO load")
@@ -135,20 +131,32 @@ class Sqlite(Database):
     def rollback(self) -> None:
         self._open.end("ROLLBACK")
 
+    def _add(self, load: Load) -> None:
+        clashes = self._open.clashes
+        clashes.clear()
+        added = sum(self._open.change(*each) for each in self._statements(load))
+        if not all(clashes):
+            raise Refused(
+                "A different row has the same unique value, and the table's ON CONFLICT clause would lose "
+                "one of the two. To replace rows, give the sink key=."
+            )
+        if added + len(clashes) != len(load) and load.writes_every_row:
+            raise Refused("SQLite skipped the row, as a trigger or the table's ON CONFLICT told it to.")
+
     def _statements(self, load: Load) -> Iterator[tuple[str, list[Any]]]:
         width = len(load.columns)
         step = min(_VALUES_PER_STATEMENT, self._open.max_values) // width
-        # An upsert's count cannot tell an older row from one that the table's ON CONFLICT IGNORE skipped.
-        # OR ABORT overrules that, but also the OR IGNORE of a trigger, so it is used only where needed.
-        overrules = load.key and self._definition_has(load.table, r"\bON\s+CONFLICT\b")
-        verb = "INSERT OR ABORT" if overrules else "INSERT"
+        loses_rows = self._definition_has(load.table, r"\bON\s+CONFLICT\s+(IGNORE|REPLACE)\b")
+        # OR ABORT overrules the table, but also the OR IGNORE of a trigger, so it is used only where needed.
+        verb = "INSERT OR ABORT" if loses_rows and load.key else "INSERT"
+        ending = _noting_clashes(load) if loses_rows and not load.key else ""
         order = _BY_TIME if any(isinstance(it.kind, UtcText) for it in load.columns) else "{0}"
         first = 0
         while left := len(load) - first:
             # Compiling a large statement costs more than running it, so there are few sizes, all cached.
             count = min(step, left if left < 64 else 1 << left.bit_length() - 1)
             source, values = _values([column[first : first + count] for column in load.values])
-            yield statements.insert(load, source, verb=verb, order=order.format), values
+            yield statements.insert(load, source, verb=verb, order=order.format) + ending, values
             first += count
 
     def _definition_has(self, table: TableName, pattern: str) -> bool:
@@ -159,6 +167,14 @@ class Sqlite(Database):
     def _open(self) -> Session:
         assert self._session
         return self._session
+
+
+def _noting_clashes(load: Load) -> str:
+    """Overrules the table's clause, changes no row, and notes whether each clash is a mere repeat."""
+    names = [quote(column.name) for column in load.columns]
+    ours = ", ".join(f"excluded.{name} COLLATE BINARY" for name in names)
+    is_a_repeat = f"({ours}) IS ({load.column_list})"
+    return f" ON CONFLICT DO UPDATE SET {names[0]} = {names[0]} WHERE {CLASH}({is_a_repeat})"
 
 
 def _values(columns: Sequence[Column]) -> tuple[str, list[Any]]:
