@@ -96,7 +96,8 @@ def _array(kind: kinds.Kind, values: Column) -> pa.Array:
         case kinds.Array():
             items = _array(kind.item, [item for value in values for item in value or ()])
             offsets = pa.array(accumulate((len(value or ()) for value in values), initial=0), pa.int32())
-            return pa.ListArray.from_arrays(offsets, items, mask=pa.array([it is None for it in values]))
+            nulls = pa.array([it is None for it in values], pa.bool_())
+            return pa.ListArray.from_arrays(offsets, items, mask=nulls)
         case _:
             return pa.array(values, _ARROW_TYPES.get(type(kind), pa.string()))
 
