@@ -47,6 +47,12 @@ def test_a_value_is_stored_as_it_is_or_not_at_all(duck, type, kept, refused):
     assert len(why) == len(refused)
 
 
+def test_lists_of_lists_are_stored_when_a_batch_has_no_inner_list(duck):
+    duck.create("id INT, v INT[][]")
+    assert store(duck, [{"id": 0, "v": None}, {"id": 1, "v": []}]) == {}
+    assert duck.rows() == [(0, None), (1, [])]
+
+
 def test_a_type_whose_casts_are_not_checked_stops_the_job(duck):
     assert "could alter values" in failure(SqlInsert(duck.url, duck.create("id STRUCT(a INT)")))
 
@@ -152,6 +158,9 @@ def test_the_widest_integers_can_be_versions(duck, type):
         ("v::INT * 2", "1", "2000000000"),
         ("v::INT::TINYINT", "1", "200"),
         ("strptime(v, '%Y')", "2027", "x"),
+        ("chr(v::INT)", "65", "-1"),
+        ("unhex(v)", "ff", "x"),
+        ("v::INT", "1", "memory_limit: No space left on device"),
     ],
 )
 def test_a_row_that_an_index_cannot_take_is_a_dead_letter(duck, expression, good, bad):
@@ -161,6 +170,52 @@ def test_a_row_that_an_index_cannot_take_is_a_dead_letter(duck, expression, good
         sim.advance(10)
         assert duck.rows() == [("b", good)]
         assert [letter.values["id"] for letter in sim.run().dead_letters] == ["a"]
+
+
+def test_a_commit_that_fails_for_an_unknown_cause_stops_the_job(duck):
+    duck.create("id INT PRIMARY KEY")
+    duck.run("CREATE TABLE other (v TEXT); CREATE INDEX i ON other (lower(v)); CREATE INDEX j ON t (id)")
+    duck.run("SET GLOBAL debug_force_commit_failure = true")
+    storing = job(SqlInsert(duck.url, "t"), numbered(3))
+    with pytest.raises(TopologyFailed, match="Forced commit failure"), Simulation(storing) as sim:
+        sim.advance(60)
+
+
+def test_a_fatal_error_that_comes_back_stops_the_job(duck, monkeypatch):
+    def commit(database, commit=DuckDb.commit):
+        database.query("SET GLOBAL debug_force_commit_failure = true")
+        database.query("SET GLOBAL debug_force_commit_revert_failure = true")
+        commit(database)
+
+    storing = job(SqlInsert(duck.url, duck.create("id INT")), numbered(3))
+    duck.close()
+    monkeypatch.setattr(DuckDb, "commit", commit)
+    with pytest.raises(TopologyFailed, match="keeps failing"), Simulation(storing) as sim:
+        sim.advance(60)
+
+
+def test_a_row_that_another_connection_is_changing_is_an_outage(duck):
+    sink = SqlInsert(duck.url, duck.create("id INT PRIMARY KEY, v INT"), key="id")
+    duck.run("INSERT INTO t VALUES (0, 0); BEGIN; UPDATE t SET v = 1")
+    with Simulation(job(sink, [(0, 2)], ["id", "v"], max_attempts=1)) as sim:
+        sim.advance(10)
+        assert "Conflict on update" in sim.status().components["sink"].outage
+        duck.run("COMMIT")
+        sim.run()
+    assert duck.rows() == [(0, 2)]
+
+
+def test_a_bad_row_takes_no_row_with_it_that_a_collation_lets_in(duck):
+    duck.create("id TEXT COLLATE NOCASE UNIQUE, v TEXT COLLATE NOCASE CHECK (v = 'on'), n INT CHECK (n > 0)")
+    duck.run("INSERT INTO t VALUES ('a', 'on', 1)")
+    rows = [("A", "on", 1), ("b", "ON", 1), ("c", "on", 0), ("a", "on", 1), ("d", "off", 1)]
+    assert sorted(store(duck, [dict(zip(["id", "v", "n"], row, strict=True)) for row in rows])) == [2, 3, 4]
+
+
+def test_a_time_zone_that_python_lacks_stops_a_lookup(duck):
+    duck.run("CREATE TABLE t AS SELECT 0 AS id, now() AS seen; SET GLOBAL TimeZone = 'PST'")
+    with pytest.raises(TopologyFailed, match="tzdata"):
+        run_bolt(SqlLookup(duck.url, "t", "id", ["seen"]), [{"id": 0}])
 
 
 def test_a_row_may_refer_to_an_earlier_one_of_its_batch(duck):
@@ -215,6 +270,15 @@ with Simulation(storing) as sim:
     resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     sim.run()
 """
+ON_A_DISK_THAT_FILLS = """
+limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+with Simulation(storing) as sim:
+    sim.advance(60)
+    assert "Failed to commit" in sim.status().components["sink"].outage
+    resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    sim.run()
+"""
 
 
 def in_a_process(code, *urls):
@@ -235,5 +299,14 @@ def test_a_folder_that_takes_no_log_stops_the_job(duck):
 
 def test_a_disk_that_is_too_full_for_a_new_file_is_an_outage(duck):
     process = in_a_process(ON_A_FULL_DISK, f"{duck.url}.other", duck.url)
+    assert process.returncode == 0, process.stderr
+    assert duck.rows() == [(1,)]
+
+
+def test_a_disk_that_is_too_full_for_a_commit_is_an_outage(duck):
+    duck.create("id INT")
+    duck.run("CREATE INDEX i ON t ((id + 1))")
+    duck.close()
+    process = in_a_process(ON_A_DISK_THAT_FILLS, f"{duck.url}.other", duck.url)
     assert process.returncode == 0, process.stderr
     assert duck.rows() == [(1,)]

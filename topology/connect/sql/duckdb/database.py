@@ -1,6 +1,5 @@
 """DuckDB as a dialect: each load is an Arrow table that one statement reads."""
 
-import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
@@ -13,7 +12,7 @@ import pyarrow as pa
 from topology.api.errors import BadSetting
 from topology.connect.sql import files, statements
 from topology.connect.sql.database import ZONED, Database, Refused
-from topology.connect.sql.duckdb import diagnosis, types
+from topology.connect.sql.duckdb import diagnosis, errors, types
 from topology.connect.sql.duckdb.session import ROWS, Session
 from topology.connect.sql.tables import Load, Refusals, TableColumn, TableName, quote
 from topology.connect.url import Url
@@ -21,6 +20,8 @@ from topology.connect.url import Url
 _HERE = "database_name = current_database() AND NOT internal"
 # Values that have just been checked are still in the processor's cache when they are converted.
 _ROWS_PER_PIECE = 4096
+# Opening the file again mends a fatal error, unless its cause is in the file or the batch.
+_MAX_CRASHES = 3
 
 
 class DuckDb(Database):
@@ -47,6 +48,7 @@ class DuckDb(Database):
     kind_of = staticmethod(types.kind_of)
 
     _session: Session | None = None
+    _crashes: tuple[str, ...] = ()
 
     @staticmethod
     def check(url: Url) -> None:
@@ -61,6 +63,9 @@ class DuckDb(Database):
                 f"spread over {context.config.workers} workers. Use parallelism=1, or Config(workers=1)."
             )
         self._file = files.DatabaseFile(self._url, "DuckDB", context.launch_directory, creates=self.creates)
+        if len(self._crashes) == _MAX_CRASHES:
+            raise BadSetting(f"the {self._file} keeps failing though it is reopened: {self._crashes[-1]}")
+        self._written: set[TableName] = set()
         self._session = Session(self._file.path)
         self._file.require_in_place()
         # The file's name is its catalog's, which makes schema.table ambiguous if a schema has it too.
@@ -72,6 +77,8 @@ class DuckDb(Database):
 
     def close(self) -> None:
         if self._session:
+            if self._session.crash:
+                self._crashes += (self._session.crash,)
             self._session.close()
             self._session = None
 
@@ -110,17 +117,11 @@ class DuckDb(Database):
 
     def prepare_to_upsert(self, load: Load) -> None:
         """Of two rows whose keys are equal only by a collation, DuckDB would keep either."""
-        [[definition]] = self._open.run(
-            f"SELECT sql FROM duckdb_tables() WHERE {_HERE} AND schema_name = ? AND table_name = ?",
-            load.table.schema,
-            load.table.name,
-        )
-        for name in load.key:
-            if re.search(rf"[( ]({re.escape(name)}|{re.escape(quote(name))}) VARCHAR COLLATE", definition):
-                raise BadSetting(
-                    f"column {name!r} of {load.table} has a collation, under which DuckDB may keep the older "
-                    "of two rows, so it cannot be a key. Drop the collation, and normalize the field instead."
-                )
+        for name in diagnosis.collated(self._open, load.table, load.key):
+            raise BadSetting(
+                f"column {name!r} of {load.table} has a collation, under which DuckDB may keep the older "
+                "of two rows, so it cannot be a key. Drop the collation, and normalize the field instead."
+            )
         super().prepare_to_upsert(load)
 
     def change(self, sql: str) -> int:
@@ -139,6 +140,7 @@ class DuckDb(Database):
         # An upsert compares versions before it casts them, and the widest integers come as text.
         casts = (f"CAST(c{at} AS {it.type})" for at, it in enumerate(load.columns))
         source = f"SELECT {', '.join(casts) if load.version else '*'} FROM {ROWS}"
+        self._written.add(load.table)
         with self._open.holding(rows):
             self._open.begin()
             try:
@@ -165,7 +167,14 @@ class DuckDb(Database):
             return self._open.run(statements.select(keys, _stage(keys), wanted, limit))
 
     def commit(self) -> None:
-        self._open.end("COMMIT")
+        written, self._written = self._written, set()
+        try:
+            self._open.end("COMMIT")
+        except errors.FailedCommit as failure:
+            # An index that is not unique computes its expression no sooner than in the commit.
+            if any(diagnosis.indexes_an_expression(self._open, table) for table in written):
+                raise errors.refusal(failure.cause) from None
+            raise
         self._file.require_in_place()
 
     def rollback(self) -> None:

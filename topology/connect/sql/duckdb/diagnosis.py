@@ -1,5 +1,8 @@
 """Finds the bad rows of a refused load from the table's constraints."""
 
+import re
+from collections.abc import Iterable
+
 from topology.connect.sql.constraints import duplicates, failed_checks
 from topology.connect.sql.duckdb.session import Session
 from topology.connect.sql.statements import PLACE
@@ -10,7 +13,9 @@ _OF_TABLE = "database_name = current_database() AND schema_name = ? AND table_na
 
 def find_refused(session: Session, stage: str, load: Load) -> Refusals:
     table, fed = load.table, {column.name for column in load.columns}
-    checks, keys = {}, _unique_indexes(session, load)
+    # A CHECK follows a collation and an index does not. Our queries would do the opposite.
+    fed -= collated(session, table, fed)
+    checks, keys = {}, {name: it for name, it in _unique_indexes(session, load).items() if fed.issuperset(it)}
     refusals: Refusals = {}
     for type, name, columns, predicate, parent, parent_columns in session.run(
         "SELECT constraint_type, constraint_name, constraint_column_names, expression, referenced_table, "
@@ -35,6 +40,20 @@ def find_refused(session: Session, stage: str, load: Load) -> Refusals:
 def refers_to_itself(session: Session, table: TableName) -> bool:
     sql = f"SELECT 1 FROM duckdb_constraints() WHERE {_OF_TABLE} AND referenced_table = table_name"
     return bool(session.run(sql, table.schema, table.name))
+
+
+def indexes_an_expression(session: Session, table: TableName) -> bool:
+    sql = f"SELECT 1 FROM duckdb_indexes() WHERE {_OF_TABLE} AND contains(expressions, '(')"
+    return bool(session.run(sql, table.schema, table.name))
+
+
+def collated(session: Session, table: TableName, columns: Iterable[str]) -> set[str]:
+    [[sql]] = session.run(f"SELECT sql FROM duckdb_tables() WHERE {_OF_TABLE}", table.schema, table.name)
+    return {
+        name
+        for name in columns
+        if re.search(rf"[( ]({re.escape(name)}|{re.escape(quote(name))}) VARCHAR COLLATE", sql)
+    }
 
 
 def _unique_indexes(session: Session, load: Load) -> dict[str, list[str]]:
