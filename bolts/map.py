@@ -26,8 +26,6 @@ _LISTED = {list, tuple}
 class _RowMaker(ColumnBolt):
     """Checks shapes a whole batch at a time, and looks at single rows only if that fails."""
 
-    reads_only_tuples = True
-
     def __init__(self, fn: Callable[[Tuple], object], outputs: Sequence[str]) -> None:
         name = type(self).__name__
         if isinstance(outputs, Mapping) or not streams_of(name, outputs):
@@ -62,6 +60,8 @@ class _RowMaker(ColumnBolt):
 class Map(_RowMaker):
     """Emits one row per tuple. `fn(tup)` returns its values, in the order of `outputs`."""
 
+    reads_only_tuples = True
+
     def __init__(self, fn: Callable[[Tuple], Row], outputs: Sequence[str]) -> None:
         require_function("Map", fn)
         super().__init__(fn, outputs)
@@ -80,6 +80,8 @@ class FlatMap(_RowMaker):
 
     With one field, a row may be its bare value, such as a word.
     """
+
+    reads_only_tuples = True
 
     def __init__(self, fn: Callable[[Tuple], Iterable[Any]], outputs: Sequence[str]) -> None:
         require_function("FlatMap", fn, may_yield=True)

@@ -38,6 +38,11 @@ class ColumnBolt(Bolt):
     reads_only_tuples = False
     """Whether `transform` uses nothing but `rows.tuples`, which may then be of several streams."""
 
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "transform" in vars(cls):  # What its base's `transform` reads says nothing of this one.
+            cls.reads_only_tuples = vars(cls).get("reads_only_tuples", False)
+
     def transform(self, rows: Rows) -> Transformed:
         """Reports a bad row in `errors`. An exception fails all the rows."""
         raise NotImplementedError

@@ -1,6 +1,8 @@
 """Which components remember tuples, what that asks of the others, and which graphs would go wrong."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from itertools import combinations
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from topology.api.columns import ColumnBolt
@@ -11,7 +13,7 @@ from topology.api.operator import Operator
 from topology.api.self_use import may_accumulate, uses_state
 
 if TYPE_CHECKING:
-    from topology.api.graph import Node, Topology
+    from topology.api.graph import Node, Subscription, Topology
 
 BY_CHANCE = ("shuffle", "local_or_shuffle", "none", "partial_key")
 """The groupings under which a tuple's values do not decide its task."""
@@ -60,6 +62,24 @@ class Remembering:
         """Whether it is a spout whose own positions will identify its messages."""
         component = self._topology.nodes[name].component
         return bool(self.audience[name]) and isinstance(component, Spout) and _locates(component)
+
+    def numbers_across_streams(self, name: str) -> bool:
+        """Whether its tuples' numbers must rise from emit to emit, whichever streams they are on."""
+        by_stream: defaultdict[str, set[object]] = defaultdict(set)
+        for each in self._topology.subscriptions_to(name):
+            by_stream[each.stream] |= self._sorters(each)
+        return self.is_located(name) or any(a & b for a, b in combinations(by_stream.values(), 2))
+
+    def _sorters(self, subscription: Subscription) -> set[object]:
+        """Where its tuples are compared by number: at an upsert, or on one input of an ordered bolt."""
+        name = subscription.subscriber
+        if name in self.skip_older:
+            return {name}
+        if name in self.ordered:
+            return {(name, subscription.source, subscription.stream)}
+        if name in self.keepers or not self.audience[name]:
+            return set()
+        return set().union(*map(self._sorters, self._topology.subscriptions_to(name)))
 
     def origins(self, name: str) -> set[str]:
         """The components whose lanes can be in this one's output, itself among them."""

@@ -15,10 +15,10 @@ import numpy as np
 
 from topology.api.columns import ColumnBolt
 from topology.api.components import BatchBolt, Bolt
-from topology.api.graph import Node, Topology
+from topology.api.graph import Topology
 from topology.api.operator import Operator
 from topology.api.tuples import Stream, Tuple
-from topology.engine.table import Parcel, Selection, Table, groups_of, ints, merge
+from topology.engine.table import Parcel, Selection, Table, groups_of, ints, merge, select_items
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,10 @@ class Braid(Stream):
         return lambda strand, *rest: classes[strand](*rest[: widths[strand]], *rest[widest:])
 
 
-def braid_of(node: Node) -> Braid:
-    return _braid(tuple(node.streams.values()))
+def braid_between(topology: Topology, sender: int, receiver: int) -> Braid:
+    source = topology.tasks[sender].name
+    taken = (it for it in topology.tasks[receiver].inputs if it.source == source)
+    return _braid(tuple(map(topology.stream_of, taken)))
 
 
 @cache
@@ -58,12 +60,12 @@ def takes_braids(bolt: Bolt) -> bool:
     return not isinstance(bolt, BatchBolt | Operator)
 
 
-def braided(parcels: Sequence[Parcel], node: Node) -> Parcel:
-    """What `node` has emitted for one task, in the order of the emits."""
+def braided(parcels: Sequence[Parcel], braid: Braid) -> Parcel:
+    """What one task has emitted for another, in the order of the emits."""
     if len(parcels) == 1 or parcels[0].table.order is None:  # Then they are of one stream.
         return merge(parcels)
     rows = np.concatenate([it.table.order for it in parcels]).argsort(kind="stable")
-    return merge([replace(it, table=_padded(it.table, braid_of(node))) for it in parcels]).take(rows)
+    return merge([replace(it, table=_padded(it.table, braid)) for it in parcels]).take(rows)
 
 
 def strands_of(parcel: Parcel) -> list[tuple[Parcel, Selection]]:
@@ -79,7 +81,7 @@ def strands_of(parcel: Parcel) -> list[tuple[Parcel, Selection]]:
 def runs_of(parcel: Parcel) -> Iterator[Parcel]:
     """Cuts a braid's parcel at each change of stream."""
     indexes = parcel.table.columns[0]
-    strands = dict(zip(sorted(set(indexes)), (strand for strand, _ in strands_of(parcel)), strict=True))
+    strands = {select_items(indexes, rows)[0]: strand for strand, rows in strands_of(parcel)}
     taken = dict.fromkeys(strands, 0)
     for index, run in groupby(indexes):
         start = taken[index]

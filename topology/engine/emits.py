@@ -52,8 +52,8 @@ class EmitBuffer:
         for each in topology.subscriptions_to(component):
             if each.grouping is Grouping.DIRECT:
                 self._direct.setdefault(each.stream, set()).update(topology.task_ids[each.subscriber])
-        # A spout's lane may run through several streams, and its numbers have to rise from table to table.
-        self._interleaves = topology.remembering.is_located(component)
+        # Numbers are given table by table.
+        self._cuts_at_each_change = topology.remembering.numbers_across_streams(component)
         self._keeps_order = bool(takers_of_several(topology, component))
         self._places = count()
         self._open: dict[str, _Run] = {}
@@ -154,7 +154,7 @@ class EmitBuffer:
 
     def _start(self, name: str) -> _Run:
         stream = self.stream(name)
-        if self._interleaves:
+        if self._cuts_at_each_change:
             self._open.clear()
         self._open[name] = run = _Run(stream, len(stream.fields), self._keeps_order or name in self._direct)
         self._ready.append(run)

@@ -55,8 +55,8 @@ def decode(payload: bytes | memoryview, topology: Topology) -> tuple[int, Traffi
     task, *fields = codec.unpack(payload)
     match fields:
         case ["data", sender, end, stream, columns, nested, row_bytes, identities, roots, edges]:
-            node = topology.tasks[sender]
-            stream = braids.braid_of(node) if stream is None else node.streams[stream]
+            streams = topology.tasks[sender].streams
+            stream = braids.braid_between(topology, sender, task) if stream is None else streams[stream]
             table = Table(stream, columns, nested, row_bytes)
             table.identities = None if identities is None else identity.from_bytes(identities)
             return task, Data(sender, Parcel(table, *_arrays(roots, edges)), end)

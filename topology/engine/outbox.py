@@ -9,7 +9,7 @@ import numpy as np
 from topology.api.checks import is_async
 from topology.api.graph import Grouping, Subscription
 from topology.engine import flow
-from topology.engine.braids import braided, takers_of_several
+from topology.engine.braids import braid_between, braided, takers_of_several
 from topology.engine.emits import Emitted
 from topology.engine.host import Host
 from topology.engine.identity import mix
@@ -118,7 +118,8 @@ class Outbox:
             else:
                 self._deliver(target, parcel, shared=retained or self._may_copy)
         for task, parcels in gathered.items():
-            self._deliver(task, braided(parcels, self._host.topology.tasks[self._task]), shared=True)
+            braid = braid_between(self._host.topology, self._task, task)
+            self._deliver(task, braided(parcels, braid), shared=True)
         if len(childless):
             self.settle(roots[childless], edges[childless])
 

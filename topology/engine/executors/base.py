@@ -221,7 +221,7 @@ class Executor:
 def _in_input_order(table: Table, tags: Ints, concurrent: bool) -> Emitted:
     if not concurrent:
         return Emitted(table, tags)
-    if table.order is not None:  # Across streams too, with the order of the emits to break ties.
+    if table.order is not None:  # Across streams too. One turn's places differ too little to outweigh a tag.
         table = replace(table, order=(tags << 32) + table.order)
     order = np.argsort(tags, kind="stable")
     return Emitted(table.take(order), tags[order])

@@ -31,7 +31,8 @@ class ColumnExecutor(Executor):
             parents = _without(result, parents, errors, executed)
         emits = [self._output(parcel.table, result, parents, errors)] if len(parents) else []
         parcel = untouched() if errors else parcel
-        return self._conclude([self._first(executed, parcel)], [it for it in emits if len(it.tags)], errors)
+        emits = [Emitted(self._bench.buffer.numbered(table), tags) for table, tags in emits if len(tags)]
+        return self._conclude([self._first(executed, parcel)], emits, errors)
 
     def _output(self, source: Table, result: Transformed, parents: Ints, errors: Errors) -> Emitted:
         buffer = self._bench.buffer
