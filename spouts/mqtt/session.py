@@ -16,7 +16,7 @@ from spouts.mqtt.rows import topic_of
 from topology.api.context import Context
 from topology.connect.mqtt import reasons, topics
 from topology.connect.mqtt.broker import Broker, client_id_of
-from topology.connect.mqtt.packets import Delivery, is_retained
+from topology.connect.mqtt.packets import Delivery, is_resent, is_retained
 
 if TYPE_CHECKING:
     from topology.connect.mqtt.connection import Connection
@@ -103,7 +103,8 @@ class Session:
             return True
         if topic in self._retained_topics:
             return False
-        if len(self._wanted) > 1:  # Each filter that matches brings it.
+        # Another filter may bring it too, and so does subscribing, after the broker has sent it again.
+        if len(self._wanted) > 1 or is_resent(flags):
             self._retained_topics.add(topic)
         return any(topics.matches(filter, topic_of(topic)) for filter in self._ungreeted)
 
