@@ -101,6 +101,12 @@ def test_a_table_that_absorbs_repeats_takes_a_replay_but_loses_no_other_row(sqli
     assert sqlite.rows()[:-1] == before and len(before) == 3
 
 
+def test_a_table_named_excluded_is_not_taken_for_the_new_row(sqlite):
+    table = sqlite.create("id INT UNIQUE ON CONFLICT IGNORE, v INT", name="excluded")
+    result = run_bolt(SqlInsert(sqlite.url, table), [{"id": 0, "v": v} for v in (1, 1, 2)])
+    assert [letter.values for letter in result.dead_letters] == [{"id": 0, "v": 2}]
+
+
 def test_overruling_a_table_leaves_its_triggers_as_they_are(sqlite):
     sqlite.create("id INT UNIQUE ON CONFLICT REPLACE")
     sqlite.create("event TEXT PRIMARY KEY", name="events")

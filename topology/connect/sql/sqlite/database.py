@@ -148,15 +148,17 @@ class Sqlite(Database):
         step = min(_VALUES_PER_STATEMENT, self._open.max_values) // width
         loses_rows = self._definition_has(load.table, r"\bON\s+CONFLICT\s+(IGNORE|REPLACE)\b")
         # OR ABORT overrules the table, but also the OR IGNORE of a trigger, so it is used only where needed.
-        verb = "INSERT OR ABORT" if loses_rows and load.key else "INSERT"
-        ending = _noting_clashes(load) if loses_rows and not load.key else ""
+        verb = "INSERT OR ABORT" if loses_rows else "INSERT"
         order = _BY_TIME if any(isinstance(it.kind, UtcText) for it in load.columns) else "{0}"
         first = 0
         while left := len(load) - first:
             # Compiling a large statement costs more than running it, so there are few sizes, all cached.
             count = min(step, left if left < 64 else 1 << left.bit_length() - 1)
             source, values = _values([column[first : first + count] for column in load.values])
-            yield statements.insert(load, source, verb=verb, order=order.format) + ending, values
+            if loses_rows and not load.key:
+                yield _insert_noting_clashes(load, source), values
+            else:
+                yield statements.insert(load, source, verb=verb, order=order.format), values
             first += count
 
     def _definition_has(self, table: TableName, pattern: str) -> bool:
@@ -169,12 +171,16 @@ class Sqlite(Database):
         return self._session
 
 
-def _noting_clashes(load: Load) -> str:
+def _insert_noting_clashes(load: Load, source: str) -> str:
     """Overrules the table's clause, changes no row, and notes whether each clash is a mere repeat."""
     names = [quote(column.name) for column in load.columns]
     ours = ", ".join(f"excluded.{name} COLLATE BINARY" for name in names)
     is_a_repeat = f"({ours}) IS ({load.column_list})"
-    return f" ON CONFLICT DO UPDATE SET {names[0]} = {names[0]} WHERE {CLASH}({is_a_repeat})"
+    # Without the alias, a table named "excluded" would be compared with itself.
+    return (
+        f"INSERT INTO {load.table.quoted} AS stored ({load.column_list}) {source} "
+        f"ON CONFLICT DO UPDATE SET {names[0]} = {names[0]} WHERE {CLASH}({is_a_repeat})"
+    )
 
 
 def _values(columns: Sequence[Column]) -> tuple[str, list[Any]]:
