@@ -55,7 +55,7 @@ class Newest:
         self, batch: Batch, keys: Iterable[Any], write: Callable[[Collection[int]], Mapping[int, Failure]]
     ) -> dict[int, Failure]:
         """`write` gets the places of the rows to leave out, and returns the failures of the others."""
-        return self._write(batch, np.arange(len(batch)), keys, lambda chosen: write(_where(~chosen)))
+        return self._write(batch, np.arange(len(batch)), _hashed(keys), lambda chosen: write(_where(~chosen)))
 
     def write_cells[Failure](
         self,
@@ -67,31 +67,33 @@ class Newest:
 
         A late row still fills the cells that no later one has set. `write` also gets the others.
         """
+        keys, columns = zip(*rows, strict=True)
         # The empty name stands for the row itself, which may have nothing but its key.
-        cells = [(place, key, name) for place, (key, names) in enumerate(rows) for name in ("", *names)]
-        places = np.array([place for place, _, _ in cells])
+        names = [name for each in columns for name in ("", *each)]
+        places = np.repeat(np.arange(len(batch)), [1 + len(each) for each in columns])
 
         def write_chosen(chosen: Mask) -> Mapping[int, Failure]:
             overtaken: dict[int, set[str]] = {}
-            for place, _, name in map(cells.__getitem__, _where(~chosen)):
-                overtaken.setdefault(place, set()).add(name)
+            for at in _where(~chosen):
+                overtaken.setdefault(int(places[at]), set()).add(names[at])
             return write(overtaken.keys() - places[chosen].tolist(), overtaken)
 
-        return self._write(batch, places, (cell[1:] for cell in cells), write_chosen)
+        # A key's repr is slow, so it is hashed once for all of its cells.
+        return self._write(batch, places, mix(_hashed(keys)[places], _hashed(names)), write_chosen)
 
     def _write[Failure](
         self,
         batch: Batch,
         places: Integers,
-        keys: Iterable[Any],
+        keys: Integers,
         write: Callable[[Mask], Mapping[int, Failure]],
     ) -> dict[int, Failure]:
-        """`places` says which row each of `keys` belongs to."""
+        """`places` says which row each of the hashed `keys` belongs to."""
         identities = joined([part.identities for part in batch.parts])
         assert identities is not None
         identities = identities[:, places]
         # Lanes, numbers and keys. Each lane has keys of its own, since only its own numbers compare.
-        rows = np.vstack([identities[:2], mix(identities[0], _hashed(keys))])
+        rows = np.vstack([identities[:2], mix(identities[0], keys)])
         failures: dict[int, Failure] = {}
         waiting = np.ones(len(places), np.bool_)
         while waiting.any() and (chosen := self._timely(rows, waiting)).any():
