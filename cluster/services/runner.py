@@ -80,7 +80,7 @@ class Runner:
     def pause(self, name: str) -> bool:
         """Stops its spouts until the next `apply`. Returns whether what they had read got finished."""
         with self._coordinator.deciding:
-            if not (job := self._job(name)) or not job.active or job.phase is not Phase.RUNNING:
+            if not (job := self._job(name)) or not job.active or job.phase.is_over:
                 return True
             # Only a new version tells the reports that come after this from those before.
             version = job.settings_version + 1
@@ -93,9 +93,9 @@ class Runner:
             self._coordinator.update(name, edit)
 
         def is_idle() -> bool:
-            if not self.is_applied(name, version):
-                return self._pool.job(name).phase.is_over
-            return all(it.is_at_rest for it in self.reports(name))
+            if (phase := self._pool.job(name).phase) is not Phase.RUNNING:
+                return phase is not Phase.DRAINING
+            return self.is_applied(name, version) and all(it.is_at_rest for it in self.reports(name))
 
         return self._coordinator.await_change(is_idle, DRAIN_SECONDS)
 
