@@ -117,7 +117,10 @@ def connect_to(vertica_url, folder):
         return sqlite3.connect(folder / "demo.db")
     import vertica_python
 
-    return vertica_python.connect(dsn=os.path.expandvars(vertica_url))
+    from topology.connect.sql.vertica.options import driver_options
+    from topology.connect.url import split_url
+
+    return vertica_python.connect(**driver_options(split_url(vertica_url)))  # With the sink's TLS.
 
 
 def await_commits(servers, topic, count):
