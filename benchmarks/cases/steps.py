@@ -42,6 +42,10 @@ class IncrementBatch(BatchBolt):
             self.emit([tup.key, tup.n + 1], anchors=[tup])
 
 
+class IncrementInOrder(Increment):
+    stateful = ordered = True
+
+
 class TwoStreams(Bolt):
     outputs = {"even": ["key", "n"], "odd": ["key", "n"]}
 
@@ -123,9 +127,10 @@ def increment_map():
     return Map(lambda t: [t.key, t.n + 1], ["key", "n"])
 
 
-def two_streams_case(name, records, make_bolt):
-    steps = [Step(TwoStreams()), Step(make_bolt(), streams=("even", "odd"))]
-    return Case(f"Two streams in turn, to one {name}", records, lambda: steps, incremented)
+def two_streams_case(name, records, taker, *below):
+    steps = [Step(TwoStreams()), Step(taker, streams=("even", "odd")), *map(Step, below)]
+    loop = partial(incremented, times=1 + len(below))
+    return Case(f"Two streams in turn, {name}", records, lambda: steps, loop)
 
 
 def running_case(name, records, keys):
@@ -189,9 +194,10 @@ CASES = [
         lambda rows: (n for n in incremented(rows) if n % 100 != 51),
     ),
     Case("Bolt, with state", 300_000, lambda: [Step(CountInState())], counts_so_far),
-    two_streams_case("Bolt", 300_000, Increment),
-    two_streams_case("BatchBolt", 50_000, IncrementBatch),
-    two_streams_case("Map", 300_000, increment_map),
+    two_streams_case("to one Bolt", 300_000, Increment()),
+    two_streams_case("to one BatchBolt", 50_000, IncrementBatch()),
+    two_streams_case("to one Map", 300_000, increment_map()),
+    two_streams_case("above an ordered Bolt", 20_000, Increment(), IncrementInOrder()),
     bolt_case("BatchBolt", 300_000, IncrementBatch),
     bolt_case("Ten Bolts in a chain", 100_000, Increment, times=10),
     bolt_case("Ten Maps in a chain", 250_000, increment_map, times=10),
