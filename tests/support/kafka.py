@@ -163,6 +163,10 @@ class KafkaBroker(Server):
         """A broker that was paused or starved counts as gone until its next heartbeat."""
 
         def is_placed():
+            # A client that has been told of no controller waits minutes before it asks again.
+            self.admin = AdminClient(self.client_settings())
+            if self.admin.list_topics(timeout=30).controller_id < 0:
+                return False
             error = request()[topic].exception()
             assert not error or error.args[0].code() == KafkaError.INVALID_REPLICATION_FACTOR, error
             return not error
