@@ -57,7 +57,7 @@ def test_a_type_whose_casts_are_not_checked_stops_the_job(duck):
     assert "could alter values" in failure(SqlInsert(duck.url, duck.create("id STRUCT(a INT)")))
 
 
-def test_one_bad_row_in_a_hundred_costs_two_loads(duck, monkeypatch):
+def test_one_bad_row_in_a_hundred_costs_two_full_loads(duck, monkeypatch):
     def counted(database, load, rows, insert=DuckDb._insert):
         loads.append(len(load))
         insert(database, load, rows)
@@ -70,7 +70,34 @@ def test_one_bad_row_in_a_hundred_costs_two_loads(duck, monkeypatch):
     faults = {50: {"id": 0}, 150: {"k": 0}, 250: {"v": -1}, 350: {"p": 2}, 351: {"p": None}}
     why = store(duck, [{"id": n, "k": n, "v": 1, "p": 1} | faults.get(n % 400, {}) for n in range(10_000)])
     assert "(id)" in why[50] and "(k)" in why[150] and "v >= 0" in why[250] and "parent" in why[350]
-    assert (loads, len(duck.rows())) == ([10_000, 9900], 9900)
+    assert (loads, len(duck.rows())) == ([10_000, 1, 9900], 9900)
+
+
+@pytest.mark.parametrize(
+    ("type", "bad", "good"),
+    [
+        ("INTEGER[2]", [1], (1, 2)),
+        ("INTEGER[2][]", [[1, 2], []], [(1, 2)]),
+        ("TIMESTAMP_NS", datetime.max, datetime(2027, 1, 2)),
+        ("JSON", r'"\ud800"', "1"),
+    ],
+)
+def test_a_value_that_only_the_cast_refuses_is_named_and_takes_no_key(duck, type, bad, good):
+    duck.create(f"id INT PRIMARY KEY, v {type} CHECK (v IS NOT NULL)")
+    why = store(duck, [{"id": 0, "v": bad}, {"id": 0, "v": good}])
+    assert duck.rows() == [(0, good)]
+    assert why == {0: f"Column 'v' ({type}): DuckDB cannot convert the value to that type."}
+
+
+@pytest.mark.parametrize(
+    "rest",
+    ["v INT, tiny TINYINT AS (v)", "v INT, most INT DEFAULT 9, CHECK (v < most)", "v INT REFERENCES t (id)"],
+)
+def test_a_row_is_no_duplicate_of_one_that_is_refused(duck, rest):
+    duck.create(f"id INT PRIMARY KEY, {rest}")
+    why = store(duck, [{"id": 0, "v": 999}, {"id": 0, "v": None}, {"id": 0, "v": None}])
+    assert sorted(why) == [0, 2]
+    assert duck.run("SELECT id, v FROM t") == [(0, None)]
 
 
 def test_extensions_are_neither_installed_nor_loaded(duck):

@@ -1,17 +1,18 @@
 """Finds the bad rows of a refused load from the table's constraints."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from topology.connect.sql.constraints import duplicates, failed_checks
-from topology.connect.sql.duckdb.session import Session
+from topology.connect.sql.duckdb.session import ROWS, Session
 from topology.connect.sql.statements import PLACE
 from topology.connect.sql.tables import Load, Refusals, TableName, quote
 
 _OF_TABLE = "database_name = current_database() AND schema_name = ? AND table_name = ?"
 
 
-def find_refused(session: Session, stage: str, load: Load) -> Refusals:
+def find_refused(session: Session, stage: str, load: Load, accepts: Callable[[Load], bool]) -> Refusals:
+    """`accepts` tries some rows. It ends the loan of the staged ones."""
     table, fed = load.table, {column.name for column in load.columns}
     # A CHECK follows a collation and an index does not. Our queries would do the opposite.
     fed -= collated(session, table, fed)
@@ -33,8 +34,12 @@ def find_refused(session: Session, stage: str, load: Load) -> Refusals:
             orphans = _orphans(stage, columns, quote(table.catalog, table.schema, parent), parent_columns)
             reason = f"The row fails the foreign key {name!r}: {parent} has no such row."
             refusals |= {place: reason for (place,) in session.run(orphans)}
-    refusals |= failed_checks(session.run, stage, load, checks)
-    return duplicates(session.run, stage, load.without(refusals), keys) | refusals
+    refusals |= failed_checks(session.run, stage, load, checks) | _failed_casts(session, load)
+    load = load.without(refusals)
+    repeats = duplicates(session.run, stage, load, keys)
+    # These queries miss some faults, and a row that has one leaves its key to the next.
+    originals = _originals(load, repeats, keys) if repeats else None
+    return refusals if originals and not accepts(originals) else repeats | refusals
 
 
 def refers_to_itself(session: Session, table: TableName) -> bool:
@@ -54,6 +59,28 @@ def collated(session: Session, table: TableName, columns: Iterable[str]) -> set[
         for name in columns
         if re.search(rf"[( ]({re.escape(name)}|{re.escape(quote(name))}) VARCHAR COLLATE", sql)
     }
+
+
+def _failed_casts(session: Session, load: Load) -> Refusals:
+    """Such as a list of another length than its array's. TRY_CAST would hide a bad item as a NULL."""
+    return {
+        place: f"Column {column.name!r} ({column.type}): DuckDB cannot convert the value to that type."
+        for at, column in enumerate(load.columns, 1)
+        for (place,) in session.run(
+            f"SELECT c0 FROM {ROWS} WHERE c{at} IS NOT NULL AND TRY(CAST(c{at} AS {column.type})) IS NULL"
+        )
+    }
+
+
+def _originals(load: Load, repeats: Refusals, keys: Mapping[str, Sequence[str]]) -> Load:
+    """The other rows that have a key of one of `repeats`."""
+    values = dict(zip((column.name for column in load.columns), load.values, strict=True))
+    sharing: set[int] = set()
+    for columns in keys.values():
+        held = list(zip(*(values[name] for name in columns), strict=True))
+        taken = {key for key, place in zip(held, load.places, strict=True) if place in repeats}
+        sharing.update(at for at, key in enumerate(held) if key in taken)
+    return load.only(sorted(sharing)).without(repeats)
 
 
 def _unique_indexes(session: Session, load: Load) -> dict[str, list[str]]:
