@@ -199,6 +199,39 @@ def test_a_row_that_an_index_cannot_take_is_a_dead_letter(duck, expression, good
         assert [letter.values["id"] for letter in sim.run().dead_letters] == ["a"]
 
 
+# DuckDB calls the first value not implemented, and cuts the second's "é" in half in its message.
+AWKWARD_ERRORS = [("date_trunc(v, DATE '2027-01-02')", "year", "timezone"), ("unhex(v)", "ff", "é")]
+
+
+@pytest.mark.parametrize(("expression", "good", "bad"), AWKWARD_ERRORS)
+@pytest.mark.parametrize("place", ["CHECK", "INDEX", "UNIQUE INDEX"])
+def test_an_awkward_error_about_a_value_is_a_refusal(duck, place, expression, good, bad):
+    if place == "CHECK":
+        duck.create(f"v TEXT CHECK ({expression} IS NOT NULL)")
+    else:
+        duck.create("v TEXT")
+        duck.run(f"CREATE {place} i ON t (({expression}))")
+    why = store(duck, [{"v": bad}, {"v": good}])
+    assert duck.rows() == [(good,)]
+    assert "DuckDB refused the row" in why[0]
+
+
+def test_a_trigger_that_duckdb_cannot_combine_with_an_upsert_stops_the_job(duck):
+    duck.create("id INT PRIMARY KEY")
+    duck.create("id INT", name="log")
+    duck.run("CREATE TRIGGER logs AFTER INSERT ON t FOR EACH ROW INSERT INTO log VALUES (NEW.id)")
+    assert "not yet supported" in failure(SqlInsert(duck.url, "t", key="id"))
+
+
+def test_triggers_that_duckdb_cannot_chain_stop_the_job(duck):
+    duck.run("CREATE TABLE t (id INT); CREATE TABLE u (id INT); CREATE TABLE v (id INT)")
+    for table, log in ("tu", "uv"):
+        duck.run(
+            f"CREATE TRIGGER logs AFTER INSERT ON {table} FOR EACH ROW INSERT INTO {log} VALUES (NEW.id)"
+        )
+    assert "not yet supported" in failure(SqlInsert(duck.url, "t"))
+
+
 def test_a_commit_that_fails_for_an_unknown_cause_stops_the_job(duck):
     duck.create("id INT PRIMARY KEY")
     duck.run("CREATE TABLE other (v TEXT); CREATE INDEX i ON other (lower(v)); CREATE INDEX j ON t (id)")
@@ -262,6 +295,13 @@ def test_a_view_that_fails_is_not_taken_for_one_without_the_row(duck):
 def test_a_key_beyond_the_range_of_its_column_has_no_row(duck):
     lookup = SqlLookup(duck.url, duck.create("id TIMESTAMP_NS, v INT"), "id", ["v"], required=False)
     assert run_bolt(lookup, [{"id": datetime.max}]).emitted == [(datetime.max, None)]
+
+
+def test_a_value_that_python_cannot_hold_fails_only_its_own_lookup(duck):
+    duck.create("id INT, v INTERVAL")
+    duck.run("INSERT INTO t VALUES (0, '2000000000 days'), (1, '1 day')")
+    result = run_bolt(SqlLookup(duck.url, "t", "id", ["v"]), [{"id": 0}, {"id": 1}])
+    assert result.emitted == [(1, timedelta(1))] and list(reasons(result)) == [0]
 
 
 def test_a_file_that_was_cut_short_stops_the_job(duck):

@@ -53,7 +53,15 @@ class Session:
 
     def run(self, sql: str, *parameters: Any) -> list[Any]:
         with self._translating():
-            return self._connection.execute(sql, parameters).fetchall()
+            try:
+                return self._connection.execute(sql, parameters).fetchall()
+            except duckdb.NotImplementedException as error:
+                # A value may cause it, such as an unknown time zone. If the table does, planning fails too.
+                self.end("ROLLBACK")
+                self._connection.execute(f"EXPLAIN {sql.removeprefix('EXPLAIN ')}", parameters)
+                raise errors.refusal(errors.message(error)) from None
+            except OverflowError as error:
+                raise errors.refusal(f"Python cannot hold one of its values: {error}") from None
 
     @contextmanager
     def holding(self, rows: pa.Table) -> Iterator[None]:
@@ -95,6 +103,11 @@ class Session:
     def _translating(self, *, committing: bool = False) -> Iterator[None]:
         try:
             yield
+        except UnicodeDecodeError as error:
+            # The driver cannot raise a message that quotes a part of a value's character.
+            text = error.object.decode(errors="replace")
+            cause = duckdb.TransactionException(text) if committing else duckdb.DataError(text)
+            raise errors.translate(cause, self._path, committing=committing) from None
         except duckdb.Error as error:
             is_fatal = isinstance(error, duckdb.FatalException)
             # A commit that runs out of memory may leave the database invalid, without saying so.
