@@ -2,7 +2,7 @@
 
 import reprlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from operator import countOf, itemgetter
+from operator import itemgetter
 from types import GeneratorType
 from typing import Any
 
@@ -12,19 +12,17 @@ from bolts.flatten import flatten
 from bolts.functions import require_function
 from topology.api.checks import streams_of
 from topology.api.columns import ColumnBolt, Transformed, apply_each
-from topology.api.components import Contents
 from topology.api.errors import EmitError, GraphError
-from topology.api.tuples import Column, Rows, Tuple, kinds_of
-from topology.engine.codec import SCALARS, are_plain
+from topology.api.tuples import Column, Rows, Tuple
+from topology.engine.codec import SCALARS, detached
 
 Row = Sequence[Any] | Tuple
 
 _TEXT = (str, bytes, bytearray, memoryview)
-_LISTED = {list, tuple}
 
 
 class _RowMaker(ColumnBolt):
-    """Checks shapes a whole batch at a time, and looks at single rows only if that fails."""
+    """Takes each row as soon as it is given, since the function may go on to change it."""
 
     def __init__(self, fn: Callable[[Tuple], object], outputs: Sequence[str]) -> None:
         name = type(self).__name__
@@ -32,9 +30,16 @@ class _RowMaker(ColumnBolt):
             raise GraphError(f'{name} has one stream. List its fields, as in outputs=["id", "total"].')
         self.fn = fn
         self.outputs = tuple(outputs)
+        self._width = len(self.outputs)
 
-    def _all_fit(self, rows: Sequence[Any]) -> bool:
-        return kinds_of(rows) <= _LISTED and countOf(map(len, rows), len(self.outputs)) == len(rows)
+    def _taken(self, row: Any) -> Sequence[Any]:
+        """Runs once per row, so the usual case makes no further call."""
+        if (type(row) is not list and type(row) is not tuple) or len(row) != self._width:
+            row = self._checked(row)
+        for value in row:
+            if type(value) not in SCALARS:
+                return [detached(each) for each in row]
+        return tuple(row)
 
     def _checked(self, row: Any) -> Row:
         if isinstance(row, np.ndarray):
@@ -47,14 +52,14 @@ class _RowMaker(ColumnBolt):
             slip = "Put even a single value in a list, as in [value]."
         elif not isinstance(row, Sequence | Tuple):
             slip = "Give a list or a tuple."
-        elif len(row) != len(self.outputs):
-            slip = f"That is {len(row)} values, not {len(self.outputs)}."
+        elif len(row) != self._width:
+            slip = f"That is {len(row)} values, not {self._width}."
         else:
             return tuple(row)
         raise EmitError(f"the function gave {reprlib.repr(row)} as a row of {list(self.outputs)}. {slip}")
 
     def _columns(self, rows: Sequence[Row]) -> list[Column]:
-        return [list(map(itemgetter(at), rows)) for at in range(len(self.outputs))]
+        return [list(map(itemgetter(at), rows)) for at in range(self._width)]
 
 
 class Map(_RowMaker):
@@ -67,11 +72,8 @@ class Map(_RowMaker):
         super().__init__(fn, outputs)
 
     def transform(self, rows: Rows) -> Transformed:
-        blank = (None,) * len(self.outputs)
-        made, errors = apply_each(self.fn, rows.tuples, blank)
-        if not self._all_fit(made):
-            made, misfits = apply_each(self._checked, made, blank)
-            errors |= misfits
+        fn, taken = self.fn, self._taken
+        made, errors = apply_each(lambda tup: taken(fn(tup)), rows.tuples, (None,) * self._width)
         return Transformed(self._columns(made), errors=errors)
 
 
@@ -88,29 +90,21 @@ class FlatMap(_RowMaker):
         super().__init__(fn, outputs)
 
     def transform(self, rows: Rows) -> Transformed:
-        groups, errors = apply_each(self.fn, rows.tuples, ())
-        if not (kinds := kinds_of(groups)) <= _LISTED:
-            is_plain = kinds <= {*_LISTED, zip, map, GeneratorType}
-            groups, broken = apply_each(tuple if is_plain else _listed, groups, ())
-            errors |= broken
+        groups, errors = apply_each(self._made_from, rows.tuples, ())
         made, parents = flatten(groups)
-        if made and self._is_bare(made[0]) and are_plain(made):
-            return Transformed([made], parents, errors, Contents.SCALARS)
-        if not self._all_fit(made):
-            groups, misfits = apply_each(lambda group: list(map(self._checked, group)), groups, ())
-            errors |= misfits
-            made, parents = flatten(groups)
-        return Transformed(self._columns(made), parents, errors)
+        return Transformed([made] if self._width == 1 else self._columns(made), parents, errors)
 
-    def _is_bare(self, row: Any) -> bool:
-        return len(self.outputs) == 1 and type(row) in SCALARS
-
-    def _checked(self, row: Any) -> Row:
-        return (row,) if self._is_bare(row) else super()._checked(row)
+    def _made_from(self, tup: Tuple) -> list[Any]:
+        """Rows, or with one field their bare values."""
+        result = self.fn(tup)
+        rows = result if type(result) is list or type(result) is GeneratorType else _iterable(result)
+        if self._width == 1:
+            return [row if type(row) in SCALARS else self._taken(row)[0] for row in rows]
+        return [self._taken(row) for row in rows]
 
 
-def _listed(result: object) -> list[Any]:
+def _iterable(result: object) -> Iterable[Any]:
     if isinstance(result, Iterable) and not isinstance(result, (*_TEXT, Mapping)):
-        return list(result)
+        return result
     slip = "Return [] for no rows." if result is None else "Even one value goes in a list, as in [value]."
     raise EmitError(f"the function returned {reprlib.repr(result)}, not a list of rows. {slip}")

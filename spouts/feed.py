@@ -6,6 +6,9 @@ from collections.abc import Callable, Iterable
 from itertools import repeat, starmap
 from typing import Any
 
+from spouts.rows import as_it_is_now
+from topology.engine.codec import SCALARS
+
 # Long enough that a quick iterator never looks idle, which keeps runs on a fake clock repeatable.
 _PATIENCE_SECONDS = 0.005
 
@@ -45,8 +48,7 @@ class Feed:
         rows = self._rows
         try:
             for row in make_rows():
-                # A generator may fill the same list or dict again for its next row.
-                rows.append(row.copy() if type(row) in (list, dict) else row)
+                rows.append(row if type(row) in SCALARS else as_it_is_now(row))
                 if self._awaited:
                     self._announce()
                 if len(rows) >= self._room and not self._wait_for_room():

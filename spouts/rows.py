@@ -10,6 +10,7 @@ import numpy as np
 
 from topology.api.errors import BadSetting
 from topology.api.tuples import Column, Tuple
+from topology.engine.codec import SCALARS, detached
 
 _ROW_TYPES = (list, tuple, Mapping, Tuple, np.ndarray)
 
@@ -25,6 +26,15 @@ def columns_of(rows: Sequence[Any], fields: Sequence[str], first: int) -> list[C
             return [list(map(itemgetter(key), rows)) for key in keys]
     values = [_values(row, fields, number) for number, row in enumerate(rows, first)]
     return [list(column) for column in zip(*values, strict=True)]
+
+
+def as_it_is_now(row: Any) -> Any:
+    """A generator may go on to change a row that it has yielded, or a list or dict in it."""
+    if isinstance(row, (list, tuple)):
+        return [value if type(value) in SCALARS else detached(value) for value in row]
+    if type(row) is not dict and isinstance(row, Mapping):
+        row = dict(row)
+    return row.tolist() if type(row) is np.ndarray else detached(row)
 
 
 def _values(row: Any, fields: Sequence[str], number: int) -> Sequence[Any]:

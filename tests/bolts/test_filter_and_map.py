@@ -9,6 +9,8 @@ from topology import BadRecord, Config, GraphError, TopologyBuilder, Unavailable
 from topology.testing import run_bolt
 
 ONE_ATTEMPT = Config(max_attempts=1)
+MANY = range(50)
+"""Enough for several to share a batch."""
 
 
 def numbers(*values):
@@ -210,3 +212,48 @@ def test_a_function_may_be_annotated_with_names_that_only_a_type_checker_has():
     assert run_bolt(Filter(is_odd), numbers(1, 2)).emitted == [(1,)]
     with pytest.raises(GraphError, match=r"it takes \(a: Reading, b: int\)"):
         Filter(takes_two)
+
+
+def test_map_may_fill_the_same_row_again():
+    row = [0]
+
+    def refill(t):
+        row[0] = t.n
+        return row
+
+    assert run_bolt(Map(refill, ["n"]), numbers(*MANY)).emitted == [(n,) for n in MANY]
+
+
+@pytest.mark.parametrize(("bolt", "wrap"), [(Map, lambda row: row), (FlatMap, lambda row: [row])])
+def test_a_value_is_emitted_as_it_was_when_its_call_returned(bolt, wrap):
+    seen = []
+    result = run_bolt(bolt(lambda t: seen.append(t.n) or wrap((t.n, seen)), ["n", "seen"]), numbers(*MANY))
+    assert result.emitted == [(n, list(range(n + 1))) for n in MANY]
+
+
+def test_flat_map_may_change_what_it_has_yielded():
+    def lines(t):
+        order = {"order": t.n}
+        for order["line"] in range(2):
+            yield [order]
+
+    emitted = run_bolt(FlatMap(lines, ["row"]), numbers(7)).emitted
+    assert emitted == [({"order": 7, "line": 0},), ({"order": 7, "line": 1},)]
+
+
+def test_flat_map_may_fill_the_same_list_of_bare_values_again():
+    values = []
+
+    def refill(t):
+        values[:] = [t.n, -t.n]
+        return values
+
+    emitted = run_bolt(FlatMap(refill, ["n"]), numbers(*MANY)).emitted
+    assert emitted == [(each,) for n in MANY for each in (n, -n)]
+
+
+@pytest.mark.parametrize(("bolt", "wrap"), [(Map, lambda row: row), (FlatMap, lambda row: [row])])
+def test_a_value_that_cannot_be_sent_fails_only_its_tuple_and_names_its_field(bolt, wrap):
+    result = run_bolt(bolt(lambda t: wrap([0, [t.n or object()]]), ["a", "b"]), numbers(1, 0, 2))
+    assert (result.emitted, dead(result)) == ([(0, [1]), (0, [2])], [0])
+    assert "field 'b' that cannot be sent" in result.dead_letters[0].reason

@@ -2,6 +2,7 @@ import itertools
 import threading
 from collections import deque, namedtuple
 
+import numpy as np
 import pytest
 
 from local_cluster import LocalCluster
@@ -51,6 +52,25 @@ def test_a_generator_may_reuse_its_row():
         row = {}
         for row["value"] in range(100):
             yield row
+
+    assert run_to_end(IterableSpout(rows)) == [(number,) for number in range(100)]
+
+
+@pytest.mark.parametrize("row", [lambda it: [it], lambda it: (it,), lambda it: {"value": it}])
+def test_a_generator_may_change_a_value_that_it_has_yielded(row):
+    def rows():
+        reading = {}
+        for reading["n"] in range(100):
+            yield row(reading)
+
+    assert run_to_end(IterableSpout(rows)) == [({"n": number},) for number in range(100)]
+
+
+def test_a_generator_may_fill_the_same_array_again():
+    def rows():
+        buffer = np.zeros(1, int)
+        for buffer[0] in range(100):
+            yield buffer
 
     assert run_to_end(IterableSpout(rows)) == [(number,) for number in range(100)]
 

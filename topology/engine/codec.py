@@ -23,6 +23,7 @@ SCALARS = frozenset(
     {type(None), bool, int, float, str, bytes, datetime, date, time, timedelta, Decimal, UUID}
 )
 _SIZED = frozenset({str, bytes})
+_COPIED = frozenset({list, dict})
 
 MAX_VALUE_BYTES = 64 << 20
 """For one field. Text is counted in characters."""
@@ -141,6 +142,20 @@ def copy_as_sent(values: list[Any]) -> list[Any]:
     if len(packed) > MAX_VALUE_BYTES and (size := max(len(pack(it)) for it in values)) > MAX_VALUE_BYTES:
         raise Unsendable(f"a value of {size:,} bytes, and the limit is {MAX_VALUE_BYTES >> 20} MiB.")
     return copied
+
+
+def detached(value: Any) -> Any:
+    """The value as it is now, since its owner may go on to change it. Only an emit says if it can be sent."""
+    kind = type(value)
+    if kind in SCALARS:
+        return value
+    # Most are flat, and then the codec would take five times as long.
+    if kind in _COPIED and SCALARS.issuperset(map(type, value.values() if kind is dict else value)):
+        return value.copy()
+    try:
+        return copy_as_sent([value])[0]
+    except Unsendable:
+        return value
 
 
 def _extend(level: int, value: Any) -> Any:
