@@ -1,6 +1,8 @@
 """SqlInsert against what is particular to DuckDB: its casts, its extensions and its one process per file."""
 
+import errno
 import os
+import platform
 import subprocess
 import sys
 import tempfile
@@ -18,6 +20,7 @@ from spouts import IterableSpout
 from tests.sinks.databases import DuckDbFile, failure, job, numbered, reasons, store
 from topology import Config, GraphError, TopologyBuilder, TopologyFailed
 from topology.connect.sql.duckdb.database import DuckDb
+from topology.connect.sql.duckdb.session import CONFIG
 from topology.testing import Simulation, run_bolt
 
 # A type, values that it stores as they are, and values that a cast would alter or refuse.
@@ -265,6 +268,46 @@ def test_a_row_that_another_connection_is_changing_is_an_outage(duck):
     assert duck.rows() == [(0, 2)]
 
 
+@pytest.fixture
+def before_the_first_commit(duck, monkeypatch):
+    """Statements for another connection, which come between the sink's INSERT and its COMMIT."""
+
+    def commit(database, commit=DuckDb.commit):
+        while statements:
+            duck.run(statements.pop())
+        commit(database)
+
+    statements = []
+    monkeypatch.setattr(DuckDb, "commit", commit)
+    return statements
+
+
+def test_a_key_that_another_connection_commits_first_is_a_dead_letter(duck, before_the_first_commit):
+    duck.create("id INT PRIMARY KEY")
+    before_the_first_commit.append("INSERT INTO t VALUES (1)")
+    assert list(store(duck, [{"id": n} for n in range(3)])) == [1]
+    assert sorted(duck.rows()) == numbered(3)
+
+
+def test_a_table_that_is_altered_before_the_commit_is_an_outage(duck, before_the_first_commit):
+    sink = SqlInsert(duck.url, duck.create("id INT"))
+    before_the_first_commit.append("ALTER TABLE t ADD COLUMN v INT")
+    with Simulation(job(sink, numbered(1), max_attempts=1)) as sim:
+        assert sim.run().dead_letters == []
+    assert duck.rows() == [(0, None)]
+
+
+def test_a_commit_that_lacks_memory_is_split_and_a_lone_row_stops_the_job(duck, monkeypatch):
+    sink = SqlInsert(duck.url, duck.create("id INT"))
+    duck.run("CREATE INDEX i ON t (repeat('x', id))")  # It is not unique, so it is filled in the commit.
+    duck.close()
+    monkeypatch.setitem(CONFIG, "memory_limit", "8MB")
+    monkeypatch.setitem(CONFIG, "threads", 1)
+    with pytest.raises(TopologyFailed, match=r"Failed to commit.*more memory"):
+        run_bolt(sink, [{"id": id} for id in (1, 2, 10_000_000)])
+    assert duck.rows() == [(1,), (2,)]
+
+
 def test_a_bad_row_takes_no_row_with_it_that_a_collation_lets_in(duck):
     duck.create("id TEXT COLLATE NOCASE UNIQUE, v TEXT COLLATE NOCASE CHECK (v = 'on'), n INT CHECK (n > 0)")
     duck.run("INSERT INTO t VALUES ('a', 'on', 1)")
@@ -346,10 +389,39 @@ with Simulation(storing) as sim:
     resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     sim.run()
 """
+WITH_TOO_MANY_FILES = """
+limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+with Simulation(storing) as sim:
+    resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
+    sim.advance(2)
+    assert "Too many open files" in sim.status().components["sink"].outage
+    resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    sim.run()
+"""
+# A seccomp filter answers fcntl's F_GETLK and F_SETLK as a file system with no locks does.
+WITHOUT_LOCKS = """
+import ctypes, fcntl, platform, struct
+LOAD, IF_EQUAL, RETURN, FAIL, ALLOW = 0x20, 0x15, 0x06, 0x5_0000, 0x7FFF_0000
+steps = [
+    (LOAD, 0, 0, 0),
+    (IF_EQUAL, 0, 4, {"x86_64": 72, "aarch64": 25}[platform.machine()]),
+    (LOAD, 0, 0, 24),
+    (IF_EQUAL, 1, 0, fcntl.F_GETLK),
+    (IF_EQUAL, 0, 1, fcntl.F_SETLK),
+    (RETURN, 0, 0, FAIL | int(sys.argv[3])),
+    (RETURN, 0, 0, ALLOW),
+]
+program = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+prctl, NO_NEW_PRIVILEGES, SECCOMP, FILTER = ctypes.CDLL(None).prctl, 38, 22, 2
+assert not prctl(NO_NEW_PRIVILEGES, 1, 0, 0, 0)
+assert not prctl(SECCOMP, FILTER, struct.pack("HP", len(steps), ctypes.addressof(program)))
+with Simulation(storing) as sim:
+    sim.advance(10)
+"""
 
 
-def in_a_process(code, *urls):
-    command = [sys.executable, "-c", WITH_A_SINK + code, *urls]
+def in_a_process(code, *arguments):
+    command = [sys.executable, "-c", WITH_A_SINK + code, *arguments]
     return subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[2])
 
 
@@ -377,3 +449,19 @@ def test_a_disk_that_is_too_full_for_a_commit_is_an_outage(duck):
     process = in_a_process(ON_A_DISK_THAT_FILLS, f"{duck.url}.other", duck.url)
     assert process.returncode == 0, process.stderr
     assert duck.rows() == [(1,)]
+
+
+def test_too_many_open_files_are_an_outage(duck):
+    process = in_a_process(WITH_TOO_MANY_FILES, f"{duck.url}.other", duck.url)
+    assert process.returncode == 0, process.stderr
+    assert duck.rows() == [(1,)]
+
+
+@pytest.mark.skipif(
+    sys.platform != "linux" or platform.machine() not in ("x86_64", "aarch64"),
+    reason="needs seccomp, and the number of a system call",
+)
+@pytest.mark.parametrize("answer", ["ENOTSUP", "ENOSYS", "ENOLCK"])
+def test_a_file_system_without_locks_stops_the_job(duck, answer):
+    said = in_a_process(WITHOUT_LOCKS, f"{duck.url}.other", duck.url, str(getattr(errno, answer))).stderr
+    assert "BadSetting" in said and "Could not set lock" in said

@@ -21,6 +21,8 @@ _FULL_ON_WINDOWS = "There is not enough space on the disk"
 _OF_THE_DISK = re.compile(
     f'(file|directory) "[^"]*"[^"]*: ({"|".join([*map(os.strerror, _PASSING), _FULL_ON_WINDOWS])})'
 )
+# DuckDB has words of its own for just one of the ways in which a file system says that it has no locks.
+_NO_LOCKS = ("locks are not supported", os.strerror(errno.ENOLCK), os.strerror(errno.ENOSYS))
 _OF_ANOTHER_CONNECTION = re.compile(
     "TransactionContext Error: (Failed to commit: )?"
     "(Transaction conflict|Conflict on|Catalog write-write conflict|Attempting to modify table)"
@@ -60,7 +62,7 @@ def translate(error: duckdb.Error, path: Path, *, committing: bool) -> Exception
 
 def translate_opening(error: duckdb.Error, path: Path, config: object) -> Exception:
     text = message(error)
-    is_locked = "Could not set lock" in text and "locks are not supported" not in text
+    is_locked = "Could not set lock" in text and not any(it in text for it in _NO_LOCKS)
     if is_locked or "used by another process" in text:
         return Unavailable(
             f"DuckDB file {path} is open in another process, and only one may have it. Close it "
