@@ -465,3 +465,4 @@ def test_too_many_open_files_are_an_outage(duck):
 def test_a_file_system_without_locks_stops_the_job(duck, answer):
     said = in_a_process(WITHOUT_LOCKS, f"{duck.url}.other", duck.url, str(getattr(errno, answer))).stderr
     assert "BadSetting" in said and "Could not set lock" in said
+    assert not duck.path.exists()  # An empty one would stop the next start too.

@@ -62,7 +62,7 @@ def translate(error: duckdb.Error, path: Path, *, committing: bool) -> Exception
 
 def translate_opening(error: duckdb.Error, path: Path, config: object) -> Exception:
     text = message(error)
-    is_locked = "Could not set lock" in text and not any(it in text for it in _NO_LOCKS)
+    is_locked = "Could not set lock" in text and not lacks_locks(error)
     if is_locked or "used by another process" in text:
         return Unavailable(
             f"DuckDB file {path} is open in another process, and only one may have it. Close it "
@@ -83,6 +83,10 @@ def is_durable(error: duckdb.Error) -> bool:
 
 def is_of_the_disk(error: duckdb.Error) -> bool:
     return bool(_OF_THE_DISK.search(message(error)))
+
+
+def lacks_locks(error: duckdb.Error) -> bool:
+    return any(it in message(error) for it in _NO_LOCKS)
 
 
 def is_out_of_memory(error: duckdb.Error) -> bool:

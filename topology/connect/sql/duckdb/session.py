@@ -46,7 +46,7 @@ class Session:
             try:
                 self._connection = duckdb.connect(path, config=CONFIG)
             except duckdb.Error as error:
-                if is_new and "Could not write file" in str(error):
+                if is_new and ("Could not write file" in str(error) or errors.lacks_locks(error)):
                     path.unlink(missing_ok=True)  # Without its header, DuckDB would never open it again.
                 raise errors.translate_opening(error, path, CONFIG) from None
             self._users.connections.add(self._connection)
