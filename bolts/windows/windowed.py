@@ -80,15 +80,13 @@ class WindowedBolt(Holding):
         """Each closed window's key, heading and tuples. An outage leaves them here."""
         super().prepare(context)
 
-    def execute_window(self, window: TupleWindow) -> None:
-        """If it raises, its emits are withdrawn. An outage is waited out, and else it is a dead letter."""
-        rows = self.fn(window) if self.fn else None
-        if isinstance(rows, Mapping) or not isinstance(rows, Iterable | None):
-            raise _not_rows(rows)
-        for values in () if rows is None else rows:
-            if not isinstance(values, _ROWS):
-                raise _not_rows(rows)
-            self.emit(values)
+    def execute_window(self, window: TupleWindow) -> Iterable[Values] | None:
+        """Emits rows, or returns or yields them.
+
+        If it raises, they are withdrawn. An outage is waited out, and else the window is a dead letter.
+        """
+        self._emit_all(self.fn(window) if self.fn else None)
+        return None
 
     def emit(
         self,
@@ -134,11 +132,19 @@ class WindowedBolt(Holding):
         self._emits = []
         emits = self._emits
         try:
-            self.execute_window(window)
+            self._emit_all(self.execute_window(window))
         finally:
             self._emits = None
         for values, stream, task in emits:
             super().emit(values, stream, task=task)
+
+    def _emit_all(self, rows: Iterable[Values] | None) -> None:
+        if isinstance(rows, Mapping) or not isinstance(rows, Iterable | None):
+            raise _not_rows(rows)
+        for values in () if rows is None else rows:
+            if not isinstance(values, _ROWS):
+                raise _not_rows(rows)
+            self.emit(values)
 
 
 def _not_rows(returned: object) -> EmitError:

@@ -169,6 +169,21 @@ class Shares(WindowedBolt):
             self.emit({"share": self.scale * tup.v / sum(window.column("v"))})
 
 
+def test_a_subclass_may_return_or_yield_its_rows():
+    class Returning(WindowedBolt):
+        outputs = ["size"]
+
+        def execute_window(self, window):
+            return [[len(window)]]
+
+    class Yielding(Returning):
+        def execute_window(self, window):
+            yield [len(window)]
+
+    for kind in (Returning, Yielding):
+        assert run_bolt(kind(CountWindow(2)), [{"v": 0}] * 3).emitted == [(2,), (1,)]
+
+
 def test_a_subclass_emits_and_an_exception_withdraws_that_windows_emits():
     result = run_bolt(Shares(CountWindow(2)), [{"v": v} for v in (1, 3, 1, -1, 5)])
     assert result.streams == {"default": [(25,), (75,), (100,)], "sizes": [(2,), (1,)]}
