@@ -14,7 +14,7 @@ from topology.api.config import require_count, require_seconds
 from topology.api.errors import GraphError, suggest
 from topology.api.graph import Grouping, Subscription
 from topology.api.operator import Operator
-from topology.api.self_use import replaces_state, uses_state
+from topology.api.self_use import attributes_used, replaces_state, uses_state
 from topology.api.tuples import DEFAULT_STREAM, Stream
 
 # What Storm and streamparse call our methods. Such a method would silently never be called.
@@ -24,6 +24,8 @@ _FOREIGN_NAMES = {
     "process_batch": "execute_batch",
     "process_tick": "tick",
 }
+# A spout's hook, a bolt's for the same moment, and the arguments of both.
+_TWIN_HOOKS = (("open", "prepare", 1), ("close", "cleanup", 0))
 
 
 def overrides(component: object, base: type, method: str) -> bool:
@@ -128,11 +130,21 @@ def _require_our_hooks(name: str, component: Component, base: type, start: str) 
     is_started = overrides(component, base, start)
     if not is_started and _needs_arguments(getattr(component, "initialize", None)) == 2:
         raise GraphError(f"{what}: initialize would never be called. Write def {start}(self, context).")
+    for spouts, bolts, arguments in _TWIN_HOOKS:
+        ours, other = (spouts, bolts) if base is Spout else (bolts, spouts)
+        if not overrides(component, base, ours) and _is_unused_hook(component, other, arguments):
+            raise GraphError(f"{what}: {other} would never be called. In a {base.__name__} it is {ours}.")
     if _needs_arguments(getattr(component, start)) > 1:
         raise GraphError(f"{what}: {start} gets one argument. Write def {start}(self, context).")
     has_tick = overrides(component, Component, "tick") or hasattr(component, "process_tick")
     if has_tick and component.tick_seconds is None:
         raise GraphError(f"{what}: its tick would never be called. Say how often, as in tick_seconds = 1.")
+
+
+def _is_unused_hook(component: Component, name: str, arguments: int) -> bool:
+    method = getattr(component, name, None)
+    is_hook = inspect.ismethod(method) and _needs_arguments(method) == arguments
+    return is_hook and name not in attributes_used(component)
 
 
 def _needs_arguments(method: object) -> int:

@@ -19,7 +19,10 @@ Values = Sequence[Any] | Mapping[str, Any] | Tuple
 
 
 class Contents(Enum):
-    """What a component vouches for in columns that it emits. The more, the less the engine does."""
+    """What a component vouches for in columns that it emits. The more, the less the engine does.
+
+    With any but the first, the engine keeps the columns and their ids, so they must not be changed.
+    """
 
     ANY = "any"
     """Nothing: the engine checks that each value can be sent, and copies lists and dicts."""
@@ -180,7 +183,7 @@ class Spout(Component):
         *,
         contents: Contents = Contents.ANY,
     ) -> None:
-        """Emits many messages, as one list per field. The engine keeps the lists and `ids`."""
+        """Emits many messages, as one list per field."""
         self._topology_task.emit_columns(columns, ids, stream, contents)
 
     def finish(self) -> None:

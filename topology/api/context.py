@@ -20,7 +20,8 @@ EXPENDABLE = "expendable/"
 class Positions(Protocol):
     """How far a spout has read, shared by its tasks. It outlasts the run, until a reset or a full drain.
 
-    Values are JSON. Both calls raise `Unavailable` while the store is down.
+    Each task saves keys of its own, which are text. Values are JSON.
+    Both calls raise `Unavailable` while the store is down.
     """
 
     def load(self) -> dict[str, Any]: ...

@@ -1,4 +1,4 @@
-"""Finds out from a bolt's code what it does with `self`, such as using `self.state`, before anything runs."""
+"""Finds out from a component's code what it does with `self`, such as using `self.state`, before it runs."""
 
 import dis
 import inspect
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from types import CodeType, NoneType
 
-from topology.api.components import Bolt
+from topology.api.components import Bolt, Component, Spout
 
 _UNCHANGING = (str, bytes, int, float, tuple, frozenset, NoneType, property)
 
@@ -27,6 +27,10 @@ def calls_ack(bolt: Bolt) -> bool:
     return type(bolt).ack is not Bolt.ack or bool(_uses(bolt, "ack"))
 
 
+def attributes_used(component: Component) -> set[str]:
+    return {name for _, name in _all_uses(component)}
+
+
 def may_accumulate(bolt: Bolt) -> bool:
     """Whether its methods set an attribute, or use one that can change in place, such as a dict of counts."""
     for instruction, name in _all_uses(bolt, but="__init__"):
@@ -40,9 +44,9 @@ def _uses(bolt: Bolt, attribute: str) -> frozenset[str]:
     return frozenset(instruction for instruction, name in _all_uses(bolt) if name == attribute)
 
 
-def _all_uses(bolt: Bolt, but: str | None = None) -> Iterator[tuple[str, str]]:
+def _all_uses(component: Component, but: str | None = None) -> Iterator[tuple[str, str]]:
     """The instructions that the class's methods apply to attributes of `self`, each with the name."""
-    bases = (base for base in type(bolt).__mro__ if base not in Bolt.__mro__)
+    bases = (base for base in type(component).__mro__ if base not in (Spout, *Bolt.__mro__))
     members = (member for base in bases for name, member in vars(base).items() if name != but)
     functions = (inspect.unwrap(it.fget if isinstance(it, property) else it) for it in members)  # type: ignore[arg-type]
     codes = (it.__code__ for it in functions if inspect.isfunction(it) and it.__code__.co_argcount)

@@ -1,9 +1,10 @@
 """Checks each emit where it is written, and gathers the emits of one turn into tables."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -44,8 +45,10 @@ class _Run:
 
 
 class EmitBuffer:
-    def __init__(self, topology: Topology, component: str) -> None:
+    def __init__(self, topology: Topology, component: str, wake: Callable[[], None]) -> None:
         self.count = 0
+        self._wake = wake
+        self._stray: EmitError | None = None
         self._component = component
         self._streams = topology.nodes[component].streams
         self._direct: dict[str, set[int]] = {}
@@ -85,6 +88,8 @@ class EmitBuffer:
         table = self.table(columns, stream, contents)
         if tags is not None and len(tags) != len(table):
             raise EmitError(f"{self._component!r} emitted {len(table)} rows with {len(tags)} ids.")
+        if contents is Contents.ANY:
+            tags = copy(tags)
         if len(table):
             self._open.clear()
             self._ready.append(Emitted(self.numbered(table), tags))
@@ -106,7 +111,7 @@ class EmitBuffer:
             )
         nested = contents is Contents.SENDABLE
         if contents is Contents.ANY:
-            columns = lists = [column if type(column) is list else list(column) for column in columns]
+            columns = lists = list(map(list, columns))  # The emitter may go on to change its own.
             for at, column in enumerate(lists):
                 if not are_plain(column):
                     lists[at], nested = self._copy(column, declared.fields[at]), True
@@ -121,6 +126,16 @@ class EmitBuffer:
             for each in ready
             if not isinstance(each, _Run) or each.tags
         ]
+
+    def refuse_stray(self, reason: str) -> NoReturn:
+        """Also stops the topology at the task's next turn, since nobody may be watching this thread."""
+        self._stray = EmitError(f"{self._component!r} emitted {reason}")
+        self._wake()
+        raise self._stray
+
+    def require_no_stray(self) -> None:
+        if self._stray:
+            raise self._stray
 
     def declares(self, name: str) -> bool:
         return name in self._streams

@@ -20,6 +20,7 @@ from topology.engine.host import Host
 from topology.engine.identity import LaneKind
 from topology.engine.locating import Locator
 from topology.engine.messages import Ending
+from topology.engine.returns import return_check
 from topology.engine.spout_acks import SpoutAcks
 from topology.engine.task import TURN_BYTES, TURN_SECONDS, Task
 
@@ -34,9 +35,9 @@ class SpoutTask(Task[Spout]):
         super().__init__(host, task, random)
         self._finished = False
         self._thread = 0
-        self._stray_emit: EmitError | None = None
         self._acks = SpoutAcks(self.component, host, self._outages, self._record)
         self._active = self._has_been_active = False
+        self._check = return_check(self.component)
         self._quota = 1
         self._row_bytes = 1
         self._idle_since = host.clock()
@@ -81,8 +82,6 @@ class SpoutTask(Task[Spout]):
         return self._finished and not self._acks.may_replay
 
     def step(self) -> float:
-        if self._stray_emit:
-            raise self._stray_emit
         self._thread = get_ident()
         return super().step()
 
@@ -94,13 +93,10 @@ class SpoutTask(Task[Spout]):
                 self.component.close()
 
     def _refuse_stray_emit(self) -> None:
-        """Also stops the topology, since nobody may be watching that thread."""
-        self._stray_emit = EmitError(
-            f"{self.node.name!r} emitted from a thread of its own, which back-pressure cannot hold. "
+        self._buffer.refuse_stray(
+            "from a thread of its own, which back-pressure cannot hold. "
             "Put the message in a queue there, call context.wake(), and emit it from next_tuple."
         )
-        self._wake()
-        raise self._stray_emit
 
     def _start(self) -> None:
         self.component.open(self.context)
@@ -163,7 +159,8 @@ class SpoutTask(Task[Spout]):
         deadline = clock() + TURN_SECONDS
         while True:
             before = buffer.count
-            next_tuple()
+            if (result := next_tuple()) is not None:
+                self._check(result)
             self._has_caught_up |= buffer.count == before
             if buffer.count == before or buffer.count >= self._quota or self._finished or clock() > deadline:
                 return

@@ -42,6 +42,7 @@ from topology.engine.outages import Outages
 from topology.engine.outbox import Outbox
 from topology.engine.record import TaskRecord
 from topology.engine.revival import Revival
+from topology.engine.sharing import shared_containers
 from topology.engine.table import Parcel
 
 # Long enough to spread a turn's fixed cost over thousands of tuples, short enough not to be felt.
@@ -68,7 +69,7 @@ class Task[C: (Spout, Bolt)](ABC):
             f"topology.{topology.name}.{node.name}[{index}]", topology.config.debug, host.clock, host.time()
         )
         self._outages = Outages(host.clock, self._record.log)
-        self._buffer = EmitBuffer(topology, node.name)
+        self._buffer = EmitBuffer(topology, node.name, self._wake)
         self._outbox = Outbox(host, task, random, self._misrouted)
         self._origin = Origin(host, task, self._outbox, self._outages, self._record, random)
         self._revival = Revival(host, node.name, self._origin, self._record)
@@ -87,7 +88,7 @@ class Task[C: (Spout, Bolt)](ABC):
             dry_run=host.dry_run,
             launch_directory=host.launch_directory,
             shipped_directory=host.shipped_directory,
-            positions=host.positions(node.name),
+            positions=host.positions(node.name, index),
             journal=host.journal(node.name),
             log=self._record.log,
             clock=host.clock,
@@ -146,11 +147,13 @@ class Task[C: (Spout, Bolt)](ABC):
 
     def step(self) -> float:
         """Does one turn's work, and returns when to be called again if no message comes first."""
+        self._buffer.require_no_stray()
         self._is_at_rest = False
         if not self.started:
             if not self._outages.attempt("start", self._start):
                 return self._outages.retry_at("start")
             self.started = True
+            self._warn_of_sharing()
             self._next_tick = self._host.clock() + (self.component.tick_seconds or inf)
         if self._settings is not self._applied and not self._outages.attempt("settings", self._reconfigure):
             return self._outages.retry_at("settings")
@@ -216,6 +219,16 @@ class Task[C: (Spout, Bolt)](ABC):
     def _call(self, method: Callable[..., Any], *arguments: Any) -> None:
         """Calls the component with no tuple."""
         method(*arguments)
+
+    def _warn_of_sharing(self) -> None:
+        """Not refused, since a test may well gather results there."""
+        if self.context.task_index == 0:
+            for name in shared_containers(self._host.topology, self.component):
+                self._record.log.warning(
+                    "self.%s belongs to the class, so all its tasks in a process share it. "
+                    "To give each its own, assign it in open or prepare.",
+                    name,
+                )
 
     def _reconfigure(self) -> None:
         self._call(self.component.reconfigure, copy.deepcopy(self._settings.settings))

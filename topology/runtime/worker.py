@@ -29,6 +29,7 @@ from topology.engine.quarantine import Witness
 from topology.engine.spout_task import SpoutTask
 from topology.engine.table import Table
 from topology.engine.task import TURN_ROWS, Task
+from topology.runtime.claims import ClaimedPositions, Claims
 from topology.runtime.mailbox import Mailbox
 from topology.store.dead_letters import DeadLetters
 from topology.store.journal import StoredJournal
@@ -78,6 +79,7 @@ class Worker:
         self.fault: Fault | None = None
         self.cause: BaseException | None = None
         self._scope = scope
+        self._claims: dict[str, Claims] = {name: {} for name in topology.nodes}
         self._links = Links(seat.index, seat.life, seat.transmit)
         self._links_lock = threading.RLock()
         ids = [task for task in range(len(topology.tasks)) if topology.worker_of(task) == seat.index]
@@ -102,8 +104,8 @@ class Worker:
     def wake(self, task: int) -> None:
         self.mailboxes[task].put(None)
 
-    def positions(self, component: str) -> Positions:
-        return StoredPositions(self._scope, component)
+    def positions(self, component: str, task_index: int) -> Positions:
+        return ClaimedPositions(StoredPositions(self._scope, component), self._claims[component], task_index)
 
     def journal(self, component: str) -> Journal:
         return StoredJournal(self._scope, component)

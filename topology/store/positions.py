@@ -23,11 +23,21 @@ class StoredPositions:
         return {key: json.loads(value) for key, value in rows}
 
     def save(self, positions: Mapping[str, Any]) -> None:
-        if any("\0" in key for key in positions):  # PostgreSQL has no such text.
-            raise BadSetting(f"{self.component!r} saved a position whose key has a NUL character.")
+        rows = [(self.scope.topology, self.component, *self._row(*each)) for each in positions.items()]
         with self.scope.writing() as sql:
             sql.executemany(
                 "INSERT INTO topology_positions VALUES (?, ?, ?, ?) "
                 "ON CONFLICT (topology, component, key) DO UPDATE SET value = excluded.value",
-                [(self.scope.topology, self.component, key, json.dumps(it)) for key, it in positions.items()],
+                rows,
             )
+
+    def _row(self, key: object, value: object) -> tuple[str, str]:
+        if not isinstance(key, str) or "\0" in key:  # PostgreSQL has no such text.
+            raise BadSetting(f"{self.component!r} saved a position under {key!r}. A key is text with no NUL.")
+        try:
+            return key, json.dumps(value)
+        except TypeError as error:
+            raise BadSetting(
+                f"{self.component!r} cannot save the position {key!r}: {error}. "
+                "Use numbers, text, lists and dicts."
+            ) from None

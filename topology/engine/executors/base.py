@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from math import inf
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -94,9 +94,7 @@ class Executor:
         """Runs once per tuple, and the default of a keyword-only argument would cost each call a lookup."""
         tag = self.calls.current
         if tag is None:
-            raise EmitError(
-                f"{self._bench.name!r} emitted outside execute and tick. To emit later, set auto_ack = False."
-            )
+            self._refuse_stray_emit()
         if anchors is not None:
             anchors = anchors if type(anchors) is list else listed(anchors)
             tag = self._row_of(anchors[0]) if len(anchors) == 1 else self._tag_for(anchors)
@@ -161,11 +159,18 @@ class Executor:
 
     def close(self) -> None:
         self.calls.once(self._bolt.cleanup)
+        self._bench.buffer.require_no_stray()
         if self._bench.buffer.count:
             raise EmitError(
                 f"{self._bench.name!r} emitted in cleanup, when the topology had stopped. "
                 "Set tick_seconds and emit in tick, which is called once more when the input ends."
             )
+
+    def _refuse_stray_emit(self) -> NoReturn:
+        self._bench.buffer.refuse_stray(
+            "outside execute and tick, when its tuple had been acked. "
+            "Wait for that work in execute. Or set auto_ack = False, emit with anchors=[tup], and then ack."
+        )
 
     def _row_of(self, tup: Tuple) -> int:
         row = self.calls.current

@@ -13,6 +13,7 @@ from topology.api.columns import Errors
 from topology.api.components import Bolt
 from topology.api.errors import HALTS, BadSetting
 from topology.api.tuples import Tuple
+from topology.engine.returns import Check, return_check
 
 UNANCHORED = -1
 # A turn is sized for the bolt's last speed. If it has slowed down, the turn is cut short after this long.
@@ -24,8 +25,9 @@ class Calls:
 
     least_rows = 1
 
-    def __init__(self, clock: Callable[[], float]) -> None:
+    def __init__(self, clock: Callable[[], float], check: Check) -> None:
         self._clock = clock
+        self._check = check
         self._caller = 0
         self.current: int | None = None
 
@@ -35,7 +37,7 @@ class Calls:
     def once(self, method: Callable[..., Any], *arguments: Any, current: int = UNANCHORED) -> None:
         self.current = current
         try:
-            _require_run(method(*arguments))
+            self._check(method(*arguments))
         finally:
             self.current = None
 
@@ -54,7 +56,7 @@ class Calls:
             self.current = row
             try:
                 if (result := execute(tup)) is not None:
-                    _require_run(result)
+                    self._check(result)
             except Exception as error:
                 errors[row] = error
                 if isinstance(error, HALTS):
@@ -71,7 +73,8 @@ class Calls:
 class AsyncCalls(Calls):
     """The loop has its own thread, so that tasks which the bolt started go on between turns."""
 
-    def __init__(self, concurrency: int) -> None:
+    def __init__(self, concurrency: int, check: Check) -> None:
+        self._check = check
         self.least_rows = concurrency
         # A list, so that a task which outlives the call that started it sees that call end.
         self._current: ContextVar[list[int | None]] = ContextVar("current")
@@ -127,7 +130,7 @@ class AsyncCalls(Calls):
         try:
             if inspect.isawaitable(result := method(*arguments)):
                 result = await result
-            _require_run(result)
+            self._check(result)
         except asyncio.CancelledError as error:
             raise RuntimeError("something that it awaited was cancelled") from error
         except SystemExit as error:  # It would end the loop, and leave the task waiting for ever.
@@ -136,20 +139,11 @@ class AsyncCalls(Calls):
             cell[0] = None
 
 
-def _require_run(result: object) -> None:
-    """A decorator can hide that a method is async or yields, and then a call runs none of its body."""
-    if inspect.iscoroutine(result) or inspect.isgenerator(result):
-        result.close()
-        raise BadSetting(
-            f"a method returned a {type(result).__name__}, so its body never ran. "
-            "Declare it and its decorators `async def`, and call self.emit where it yields."
-        )
-
-
 def calls_for(bolt: Bolt, clock: Callable[[], float], one_at_a_time: bool) -> Calls:
     methods = (
         getattr(bolt, name, None) for name in ("prepare", "execute", "execute_batch", "tick", "cleanup")
     )
     if not any(map(is_async, methods)):
-        return Calls(clock)
-    return AsyncCalls(bolt.concurrency if is_async(bolt.execute) and not one_at_a_time else 1)
+        return Calls(clock, return_check(bolt))
+    concurrency = bolt.concurrency if is_async(bolt.execute) and not one_at_a_time else 1
+    return AsyncCalls(concurrency, return_check(bolt))
