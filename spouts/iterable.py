@@ -2,20 +2,21 @@
 
 import inspect
 import reprlib
-import zlib
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import closing
 from itertools import compress
 from typing import Any, Self
 
 import numpy as np
 
+from spouts.checksums import combined, extended
 from spouts.feed import Feed
 from spouts.numbered import NumberedSpout
 from spouts.rows import columns_of
 from spouts.shares import START_AFRESH, Share, Witness
 from topology.api.checks import streams_of
 from topology.api.components import Contents
+from topology.api.config import Guarantee
 from topology.api.errors import BadSetting, GraphError
 from topology.api.tuples import Column
 from topology.engine.codec import are_plain
@@ -25,10 +26,10 @@ Source = Iterable[Any] | Callable[[], Iterable[Any]]
 _CHUNK_ROWS = 16_384
 _SHARED = (list, tuple, range)
 _TEXT = (str, bytes, bytearray, memoryview)
-
-# Unlike repr, it sorts sets, whose order differs from one process to the next.
-_STABLE = reprlib.Repr()
-_STABLE.maxstring = _STABLE.maxother = _STABLE.maxlong = _STABLE.maxlist = _STABLE.maxdict = 1000
+_SAY_WHICH = (
+    "If it gives the same rows each time, pass live=False to IterableSpout, to skip the finished ones. "
+    "If they are new readings, pass live=True."
+)
 
 
 class _Uncopied:
@@ -46,26 +47,41 @@ class IterableSpout(NumberedSpout):
     """Emits `rows`, or what calling it returns. A row is a list, a tuple, a dict or the one field's value.
 
     Tasks share a list, a tuple or a range. Anything else can be walked only once, so the first task does.
+    `live` says whether each start gives new rows. Unless it is False, no row of a generator is ever skipped.
     """
 
-    def __init__(self, rows: Source, outputs: Sequence[str] = ("value",)) -> None:
+    def __init__(
+        self, rows: Source, outputs: Sequence[str] = ("value",), *, live: bool | None = None
+    ) -> None:
         if isinstance(outputs, Mapping) or not streams_of("IterableSpout", outputs):
             raise GraphError('IterableSpout has one stream. List its fields, as in outputs=["id", "name"].')
         if slip := _slip_in(rows):
             raise GraphError(f"IterableSpout cannot read {reprlib.repr(rows)}. {slip}")
+        if not isinstance(live, bool | None):
+            raise GraphError(f"IterableSpout: live is True or False, not {live!r}.")
         self.outputs = self._fields = tuple(outputs)
         self._rows = _Uncopied(rows)
+        self._live = False if live is None and isinstance(rows, Collection) else live
+        self._is_shared = isinstance(rows, _SHARED) and not live
+        self._may_hold_rows = self._is_emptying = False
+
+    def deactivate(self) -> None:
+        """Emits the rows that were read ahead, since a live source will not give them again."""
+        self._is_emptying = True
+        while self._live is not False and self._may_hold_rows:
+            self.next_tuple()
+        self._is_emptying = False
 
     def position(self, id: Any) -> str:
         return f"row {self._place_of(id)[1]}"
 
     def backlogs(self) -> dict[str, bool] | None:
         """An iterator cannot be asked whether it has more, and a lane is named after its first row."""
-        return super().backlogs() if self._shares and isinstance(self._rows.source, _SHARED) else None
+        return super().backlogs() if self._shares and self._is_shared else None
 
     def _read(self) -> Iterator[None]:
         source = self._rows.source
-        if isinstance(source, _SHARED):
+        if self._is_shared and isinstance(source, _SHARED):
             yield from self._read_chunks(_slices(source), self._context.task_count)
         elif self._context.task_index == 0:
             with closing(self._fed_chunks(source)) as chunks:
@@ -80,17 +96,19 @@ class IterableSpout(NumberedSpout):
         self._rows.started = True
         feed = Feed(lambda: _rows_of(source), self._context.wake, self.wanted)
         try:
-            while (rows := feed.take(room := self.wanted)) is not None:
+            while (rows := feed.take(room := 0 if self._is_emptying else self.wanted)) is not None:
+                self._may_hold_rows = bool(rows or room)
                 yield rows
                 if 0 < len(rows) < room:
                     yield []  # Ends the turn, so that these rows leave before any wait for more.
         finally:
+            self._may_hold_rows = False
             feed.stop()
         if feed.error:
             raise BadSetting(f"its rows ended with {feed.error!r}.") from feed.error
 
     def _read_chunks(self, chunks: Iterable[list[Any]], tasks: int) -> Iterator[None]:
-        share, first = None, 1
+        share, first, sums = None, 1, [0] * len(self._fields)
         for rows in chunks:
             if not rows:
                 yield
@@ -98,17 +116,30 @@ class IterableSpout(NumberedSpout):
             # Bare values, the commonest rows, need only this one look.
             is_plain = len(self._fields) == 1 and are_plain(rows)
             columns: list[Column] = [rows] if is_plain else columns_of(rows, self._fields, first)
-            # Rows that begin otherwise, such as live readings, are a new source with no bookmarks.
-            share = share or self._share(f"rows that begin with {_checksum(columns, 0):08x}", tasks)
-            _require_unchanged(share, columns, first)
+            share = share or self._share(self._name_for(combined(extended(sums, columns, 1))), tasks)
+            _require_unchanged(share, sums, columns, first)
             numbers = np.arange(first, first + len(rows))
             first += len(rows)
-            share.saw(Witness(first - 1, _checksum(columns, -1)))
+            sums = extended(sums, columns, len(rows))
+            share.saw(Witness(first - 1, combined(sums)))
             if not (owed := share.owed(numbers)).all():
                 numbers, columns = numbers[owed], [list(compress(each, owed.tobytes())) for each in columns]
             yield from self._deal(share, numbers, columns, Contents.SCALARS if is_plain else Contents.ANY)
         if share and share.witnesses and share.witnesses[-1].extent >= first:
             raise BadSetting(f"it has fewer rows than the stopped run that it resumes. {START_AFRESH}")
+
+    def _name_for(self, first_row: int) -> str:
+        """Under a new name no row is skipped, and state takes none for a replay."""
+        prefix = f"rows that begin with {first_row:08x}, reading "
+        readings = sum(name.startswith(prefix) for name in self._earlier)
+        if readings and self._live is None:
+            # No comparison settles it: new readings may equal the old ones, row for row.
+            doubt = "its rows begin as in the run that it resumes"
+            is_counted = any(each.is_located for each in self._earlier[f"{prefix}{readings}"])
+            if is_counted or self._context.config.guarantee is not Guarantee.AT_LEAST_ONCE:
+                raise BadSetting(f"{doubt}, and it must neither repeat nor drop any. {_SAY_WHICH}")
+            self._context.log.warning("%s, and all are emitted. %s", doubt, _SAY_WHICH)
+        return f"{prefix}{readings if readings and self._live is False else readings + 1}"
 
 
 def _slip_in(rows: object) -> str | None:
@@ -139,11 +170,10 @@ def _slices(rows: Sequence[Any]) -> Iterator[list[Any]]:
         start += len(chunk)
 
 
-def _checksum(columns: Sequence[Column], at: int) -> int:
-    return zlib.crc32(_STABLE.repr([column[at] for column in columns]).encode())
-
-
-def _require_unchanged(share: Share, columns: Sequence[Column], first: int) -> None:
-    for number, checksum in share.witnesses:
-        if 0 <= number - first < len(columns[0]) and _checksum(columns, number - first) != checksum:
-            raise BadSetting(f"row {number} is not what it was in the run that it resumes. {START_AFRESH}")
+def _require_unchanged(share: Share, sums: Sequence[int], columns: Sequence[Column], first: int) -> None:
+    for extent, checksum in share.witnesses:
+        count = extent + 1 - first
+        if 0 < count <= len(columns[0]) and combined(extended(sums, columns, count)) != checksum:
+            raise BadSetting(
+                f"its first {extent:,} rows are not what they were in the run that it resumes. {START_AFRESH}"
+            )

@@ -1,4 +1,7 @@
 import itertools
+import os
+import subprocess
+import sys
 import threading
 from collections import deque, namedtuple
 
@@ -7,9 +10,19 @@ import pytest
 
 from local_cluster import LocalCluster
 from spouts import IterableSpout
-from tests.spouts.contract import VALUES, BoundedSpoutContract, reading, run_to_end, run_until, stop_after
+from spouts.checksums import extended
+from tests.spouts.contract import (
+    VALUES,
+    BoundedSpoutContract,
+    count_until,
+    forgetful,
+    reading,
+    run_to_end,
+    run_until,
+    stop_after,
+)
 from tests.support.waiting import wait_until
-from topology import GraphError, TopologyFailed, Unavailable
+from topology import GraphError, Guarantee, TopologyFailed, Unavailable
 
 
 class TestList(BoundedSpoutContract):
@@ -21,7 +34,7 @@ class TestList(BoundedSpoutContract):
 class TestGenerator(BoundedSpoutContract):
     @pytest.fixture
     def source(self):
-        return lambda values: lambda: IterableSpout(value for value in values)
+        return lambda values: lambda: IterableSpout((value for value in values), live=False)
 
 
 @pytest.mark.parametrize(
@@ -134,12 +147,16 @@ def test_an_endless_generator_is_read_only_as_fast_as_it_is_wanted_and_resumes()
     numbers = itertools.count()
     assert stop_after(100, IterableSpout(numbers)) == list(range(100))
     assert next(numbers) < 200
-    assert run_until(IterableSpout(itertools.count), lambda seen: len(seen) >= 3)[:3] == [100, 101, 102]
+    assert run_until(IterableSpout(itertools.count, live=False), lambda seen: len(seen) >= 3)[:3] == [
+        100,
+        101,
+        102,
+    ]
 
 
 def test_rows_that_begin_otherwise_are_a_new_source():
     stop_after(100, IterableSpout(VALUES))
-    assert run_to_end(IterableSpout(iter(range(150)))) == [(number,) for number in range(150)]
+    assert run_to_end(IterableSpout(range(150))) == [(number,) for number in range(150)]
 
 
 @pytest.mark.parametrize(
@@ -149,6 +166,102 @@ def test_rows_that_have_shifted_are_not_resumed(changed):
     stop_after(100, IterableSpout(VALUES))
     with pytest.raises(TopologyFailed, match="--reset"):
         run_to_end(IterableSpout(changed))
+
+
+@pytest.mark.parametrize("walk", [list, iter])
+def test_a_change_between_the_first_row_and_the_last_is_not_skipped(walk):
+    stop_after(100, IterableSpout(walk(VALUES), live=False))
+    with pytest.raises(TopologyFailed, match=r"not what they were.*--reset"):
+        run_to_end(IterableSpout(walk([*VALUES[:50], b"other", *VALUES[51:]]), live=False))
+
+
+DAY = ["closed", "open", "open", "closed"]
+
+
+@pytest.fixture
+def door():
+    """Makes a spout that gives some readings, and then waits for more."""
+    release = threading.Event()
+
+    def rows(readings):
+        yield from readings
+        release.wait()
+
+    yield lambda readings, **options: IterableSpout(lambda: rows(readings), **options)
+    release.set()
+
+
+@pytest.mark.parametrize("next_day", [["closed", "ALARM", "open", "closed", "open"], DAY, DAY[:1]])
+def test_no_live_reading_is_skipped_after_a_restart(door, next_day):
+    for day in (DAY, next_day, next_day):
+        assert run_until(door(day), lambda seen, day=day: len(seen) == len(day)) == day
+
+
+def test_state_counts_live_readings_that_equal_the_last_runs(door):
+    count_until(1, door(["open"]))
+    assert count_until(1, door(["open"], live=True)) == {("open", 2)}
+    assert count_until(1, door(["open"], live=True)) == {("open", 3)}
+
+
+def test_state_does_not_guess_whether_equal_rows_are_new(door):
+    count_until(1, forgetful(door(["open"])))
+    with pytest.raises(TopologyFailed, match=r"live=False.*live=True"):
+        count_until(1, door(["open"]))
+    assert ("open", 2) not in count_until(2, door(["open", "closed"], live=False))
+
+
+def test_at_most_once_does_not_guess_whether_equal_rows_are_new(door):
+    run_until(door(DAY), bool, guarantee=Guarantee.AT_MOST_ONCE)
+    with pytest.raises(TopologyFailed, match=r"live=False.*live=True"):
+        run_to_end(door(DAY), guarantee=Guarantee.AT_MOST_ONCE)
+
+
+def test_a_drain_takes_the_live_readings_that_were_read_ahead():
+    seen, busy, read, release, end = [], *(threading.Event() for _ in range(4))
+
+    def rows():
+        yield from range(5)
+        busy.wait()
+        yield from range(5, 8)
+        read.set()
+        end.wait()
+
+    class HeldBack(IterableSpout):
+        def next_tuple(self):
+            if not busy.is_set() or release.is_set():
+                super().next_tuple()
+
+        def deactivate(self):
+            release.set()
+            super().deactivate()
+
+    with LocalCluster() as cluster:
+        job = cluster.submit(reading(HeldBack(rows), lambda t: seen.append(t.value)))
+        wait_until(lambda: job.status().components["source"].counters.emitted == 5, "five rows")
+        busy.set()
+        assert read.wait(60)
+    end.set()
+    assert seen == list(range(8))
+
+
+def test_a_checksum_depends_on_every_value_and_not_on_the_chunks():
+    values = [*range(300), 2**70, "\ud800", {1: None, "a": deque([1])}, {None, "a"}, b"x", 1.5]
+    whole = extended([0], [values], len(values))
+    for at in range(len(values)):
+        assert extended(extended([0], [values], at), [values[at:]], len(values)) == whole
+        assert extended([0], [[*values[:at], "other", *values[at + 1 :]]], len(values)) != whole
+
+
+def test_a_checksum_is_the_same_in_every_process():
+    code = (
+        "from spouts.checksums import extended; words = set('abcdefgh');"
+        "print(extended([0], [[words, dict.fromkeys(words), [{None, *words}]]], 3))"
+    )
+    printed = {
+        subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"PYTHONHASHSEED": seed})
+        for seed in "12"
+    }
+    assert len(printed) == 1
 
 
 async def awaited_rows():
