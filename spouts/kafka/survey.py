@@ -55,7 +55,7 @@ class Surveyor:
         own = list(filter(self._subscription.owns, existing))
         # Asked first, so that the extents of a topic which it shows to be new are the new topic's.
         found = self._offsets([each for each in own if each.topic_id.startswith(NO_TOPIC_ID)], OLDEST)
-        oldest = {each: Oldest(it.offset, it.timestamp) for each, it in found.items() if it.offset >= 0}
+        oldest = {each: Oldest(it.offset, it.timestamp) for each, it in found.items()}
         firsts, ends = self._offsets(own, EARLIEST), self._offsets(own, LATEST)
         answered = [each for each in own if each in firsts and each in ends]
         extents = {it: Extent(firsts[it].offset, ends[it].offset, ends[it].leader_epoch) for it in answered}
@@ -101,7 +101,8 @@ class Surveyor:
             except KafkaException as failed:
                 if is_refusal(failed.args[0]):
                     raise
-        return offsets
+        # For a leader that is dead and not yet replaced, the client gives a negative offset and no error.
+        return {partition: found for partition, found in offsets.items() if found.offset >= 0}
 
     def _explain_missing(self, topics: dict[str, list[Partition]]) -> list[str]:
         if topics and all(topics.values()):
