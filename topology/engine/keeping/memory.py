@@ -56,14 +56,16 @@ class TaskMemory:
             is_small = not self._superseded and self._bytes <= _LEAST_LOG_BYTES
             self._is_all_changed = is_small and len(self._changed) > max(len(self.entries) / 3, _LEAST_SWEPT)
 
-    def expire(self, now: float) -> None:
-        self.now = now
+    def expire(self, now: float) -> list[Any]:
+        """Returns the keys that it removed."""
+        self.now, keys = now, []
         if self.lifetime:
             oldest = now - self.lifetime
             keys = list(takewhile(lambda key: self._times[key] <= oldest, self._times))
             for key in keys:
                 self.entries.pop(key, None)
             self.changed(keys)
+        return keys
 
     def changes(self) -> Changes:
         if not self._changed:

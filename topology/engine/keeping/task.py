@@ -36,6 +36,7 @@ COMMITTING = "checkpoint"
 class KeepingTask(BoltTask):
     # A large value in the state is copied once a turn, and nothing leaves before the commit anyway.
     _turn_seconds = 0.02
+    _warn_above: float = 10_000
     _upstream: Upstream
     _screen: Screen
 
@@ -69,6 +70,7 @@ class KeepingTask(BoltTask):
             vars(self.component)["state"] = self._state
 
     def _call(self, method: Callable[..., Any], *arguments: Any) -> None:
+        self._begin_turn()
         try:
             super()._call(method, *arguments)
         except Exception:
@@ -83,7 +85,7 @@ class KeepingTask(BoltTask):
 
     def _turn(self) -> float:
         memory = self._checkpoint.memory
-        memory.expire(self._host.time())
+        (memory if self._state is None else self._state).expire(self._host.time())
         due = super()._turn()
         if self._is_exhausted:  # Floors outlast a change of the graph above, and keys do not.
             self._checkpoint.seen.finish(self._upstream.finished, self._host.clock())
@@ -93,10 +95,36 @@ class KeepingTask(BoltTask):
             due = min(due, self._host.clock() + max(memory.next_expiry - memory.now, _LAZY_SECONDS))
         return min(due, self._commit_at())
 
+    def _execute(self, flushing: bool) -> None:
+        self._begin_turn()
+        super()._execute(flushing)
+
+    def _begin_turn(self) -> None:
+        if self._state is not None:
+            self._drop_taken_rows()
+            self._state.begin_turn()
+            if self._state.aliases > self._warn_above:
+                self._warn_above = inf
+                self.context.log.warning(
+                    "The bolt keeps %d values of its state between calls, and each turn must compare them "
+                    "all. For speed, get them from self.state in each call, and store copies of shared ones.",
+                    self._state.aliases,
+                )
+
+    def _drop_taken_rows(self) -> None:
+        """Or a list that the bolt has stored from one of them would look like an alias."""
+        inbox = self._inbox
+        if self._state is not None and inbox.rows:
+            first = inbox.parcels[0]
+            if first.table.nested and inbox.first_rows < len(first):
+                inbox.put_back(inbox.take(inbox.first_rows))
+
     def _run(self, limit: int, flushing: bool) -> Outcome:
         if isinstance(self.component, BatchBolt) or not self._bench.screen:
             return super()._run(limit, flushing)
-        for parcel in self._screen([self._inbox.take(limit)]):
+        taken = self._inbox.take(limit)
+        self._drop_taken_rows()
+        for parcel in self._screen([taken]):
             self._inbox.put_back(parcel)
             return super()._run(len(parcel), flushing)
         return Outcome()
@@ -177,7 +205,7 @@ class KeepingTask(BoltTask):
         return max(super()._room() - self._checkpoint.outputs.staged_rows, 0)
 
     def _limit(self) -> int:
-        may_not_redo = self._at_most_once and self._state is not None and self._state.has_aliases
+        may_not_redo = self._at_most_once and self._state is not None and self._state.aliases
         return 1 if may_not_redo else super()._limit()
 
     def _held(self) -> dict[int, int]:
