@@ -30,6 +30,10 @@ class Binding:
         self._keys = [""] if routing_keys is None else _checked_keys(routing_keys)
         self._arguments = {} if headers is None else _checked_headers(headers)
 
+    def __str__(self) -> str:
+        match = self._arguments or [expand(key) for key in self._keys if key]
+        return f"{expand(self._exchange)!r}{f' by {match}' if match else ''}"
+
     def declare(self, link: Link, queue: str) -> None:
         exchange = expand(self._exchange)
         ensure_exchange(link, exchange, self._kind, check_kind=self._check_kind)

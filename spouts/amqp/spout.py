@@ -13,6 +13,7 @@ from spouts.amqp.deliveries import FIELDS, Deliveries, Taken
 from spouts.amqp.names import Names
 from spouts.amqp.register import Register
 from spouts.amqp.window import LARGEST
+from spouts.silence import Silence
 from topology.api.components import Spout
 from topology.api.config import Guarantee, require_count
 from topology.api.context import Context
@@ -69,6 +70,9 @@ class AmqpSpout(Spout):
         self._context = context
         self._run = uuid4().hex[:8]
         self._names = Names(Register(context))
+        check = "the exchange, and the routing keys or headers" if self._binding else "the queue's name"
+        advice = f"If some were published, check {check}: a name that is absent is created, not refused."
+        self._silence = Silence(context, advice)
         if context.dry_run:
             self._sample = self._read_sample()
         else:
@@ -108,6 +112,7 @@ class AmqpSpout(Spout):
             self._connect()
         elif fault := self._consumer.link.fault:
             self.close()
+            self._silence.check(is_listening=False)
             raise fault
         elif self._context.task_index == 0:
             self._consumer.measure_lag()
@@ -133,6 +138,8 @@ class AmqpSpout(Spout):
             raise
         self._consumer = Consumer(link, queue, self._prefetch, self._context)
         self._id_base += _IDS_PER_LINK
+        bound = f", bound to {self._binding}" if self._binding else ""
+        self._context.log.info("reading the queue %r%s", queue, bound)
 
     def _emit_from(self, consumer: Consumer) -> None:
         if taken := consumer.take(self.wanted):
@@ -141,6 +148,8 @@ class AmqpSpout(Spout):
                 consumer.ack(taken.tags)
                 consumer.confirm_acks()
             self._emit(taken)
+            self._silence.end()
+        self._silence.check(is_listening=True)
 
     def _emit(self, taken: Taken) -> None:
         ids = taken.tags + self._id_base

@@ -37,7 +37,7 @@ class Receiver:
         """`Unavailable` while it waits for something. Anything else has ended it."""
         self.has_tried = threading.Event()
         """Set once it is subscribed and has the retained messages, or is in trouble."""
-        self.may_prune = False
+        self.may_prune = self.has_heard = False
         self.oversized = 0
         self._repeats = repeats
         self._context = context
@@ -112,6 +112,7 @@ class Receiver:
 
         At most once, the broker has forgotten it before the journal has it, so it can never come again.
         """
+        self.has_heard |= bool(deliveries)
         rows = rows_of(filter(self.session.is_news, self._repeats.without(deliveries)))
         rows = self._bury_oversized(connection, rows)
         if not self._acks_first:

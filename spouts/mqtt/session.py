@@ -138,6 +138,7 @@ class Session:
             if code.is_failure or not code.value:
                 raise reasons.refused_subscription(self.plan.broker, filter, code.value, str(code))
         self._save(broker=str(self.plan.broker))
+        self._context.log.info("subscribed to %s at %s", ", ".join(map(repr, self._wanted)), self.plan.broker)
 
     def _report_loss(self) -> None:
         self._save(broker="", filters=(), greeted=(), losses=self.note.losses + 1)

@@ -12,6 +12,7 @@ from spouts.mqtt.repeats import Repeats
 from spouts.mqtt.routes import Filters, checked_filters, checked_streams, expanded, require_reachable, router
 from spouts.mqtt.rows import FIELDS, columns_of
 from spouts.mqtt.session import Note, Plan, Session, notes_of
+from spouts.silence import Silence
 from topology.api.components import Contents, Places, Spout
 from topology.api.config import require_count
 from topology.api.context import Context
@@ -25,6 +26,10 @@ from topology.connect.settings import expand
 _NUMBERS = 1 << 44
 """A message's id is its track times this, plus its number in the journal."""
 _DRY_JOURNAL_BYTES = 64 << 20
+_IF_SILENT = (
+    "If some were published, compare their topics with %s, level by level and in the same case, and check "
+    "that the broker lets this user read them. A subscription to '#' shows every topic."
+)
 
 
 class MqttSpout(Spout):
@@ -70,6 +75,7 @@ class MqttSpout(Spout):
             notes.setdefault(context.task_index, Note())
         elif context.task_index == 1 and not context.dry_run:
             context.log.warning("Only its first task receives, as no filter is like '$share/group/home/#'.")
+        self._silence = Silence(context, _IF_SILENT % ", ".join(map(repr, plan.filters)))
         limit = _DRY_JOURNAL_BYTES if context.dry_run else self._journal_bytes
         # A task also takes over the lanes of tasks that a rebalance removed. Theirs are the older messages.
         lanes = sorted((it for it in notes if it % context.task_count == context.task_index), reverse=True)
@@ -90,6 +96,12 @@ class MqttSpout(Spout):
         except BaseException:
             self.close()
             raise
+        for filter in plan.filters:
+            # Not refused, since a topic may have such a level.
+            if "*" in filter.split("/") and context.task_index == 0:
+                context.log.warning(
+                    "* is no wildcard in %r. Write + for one level, or # for the rest.", filter
+                )
         self._show_gauges()
 
     def activate(self) -> None:
@@ -132,6 +144,9 @@ class MqttSpout(Spout):
         """Trouble is raised here and not in `next_tuple`, so that the journal is emitted meanwhile."""
         self._show_gauges()
         troubles = [trouble for receiver in self._receivers if (trouble := receiver.trouble)]
+        if any(receiver.has_heard for receiver in self._receivers):
+            self._silence.end()
+        self._silence.check(is_listening=not troubles)
         for trouble in troubles:
             if not isinstance(trouble, Unavailable):
                 raise trouble

@@ -44,6 +44,14 @@ def test_what_is_absent_is_created_durable_and_bound(rabbit, cluster, binding, e
         channel.exchange_declare(exchange, kind, durable=True)
 
 
+def test_a_binding_that_nothing_matches_is_pointed_out(rabbit, cluster, monkeypatch, caplog):
+    monkeypatch.setattr("spouts.silence.PATIENCE_SECONDS", 0)
+    queue, exchange = new_name(), new_name()
+    cluster.submit(chain(AmqpSpout(rabbit.url(), queue, exchange=exchange, routing_keys="rom.*")))
+    wait_until(lambda: "check the exchange, and the routing keys" in caplog.text)
+    assert f"reading the queue {queue!r}, bound to {exchange!r} by ['rom.*']" in caplog.text
+
+
 def test_an_existing_exchange_is_taken_as_it_is(rabbit, queue, cluster):
     exchange, seen = new_name(), []
     with rabbit.channel() as channel:

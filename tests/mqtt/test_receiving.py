@@ -30,6 +30,23 @@ def test_payloads_and_metadata_arrive_as_they_were_sent(mosquitto, version):
     assert job.tuples[0].timestamp == pytest.approx(time.time() * 1000, abs=600_000)
 
 
+def test_a_filter_that_nothing_matches_is_pointed_out(mosquitto, monkeypatch, caplog):
+    monkeypatch.setattr("spouts.silence.PATIENCE_SECONDS", 0)
+    with reader(MqttSpout(mosquitto.url("5"), "meters/*/power"), 2) as job:
+        job.until(lambda: "compare their topics with 'meters/*/power'" in caplog.text)
+    assert "subscribed to 'meters/*/power' at " in caplog.text
+    assert caplog.text.count("no message has come") == caplog.text.count("Write + for one level") == 1
+
+
+def test_a_filter_that_has_matched_is_not_doubted(mosquitto, monkeypatch, caplog):
+    monkeypatch.setattr("spouts.silence.PATIENCE_SECONDS", 0)
+    mosquitto.publish("meters/a/power", [b"1"], retain=True)
+    with reader(MqttSpout(mosquitto.url("5"), "meters/+/power")) as job:
+        job.await_values([b"1"])
+        job.await_gauge("lag", 0)  # A tick has passed.
+    assert "no message has come" not in caplog.text
+
+
 def test_a_payload_too_large_for_a_field_is_a_dead_letter(mosquitto, version, monkeypatch):
     monkeypatch.setattr("spouts.mqtt.receiver.MAX_VALUE_BYTES", limit := 1 << 20)
     with reader(MqttSpout(mosquitto.url(version), "a")) as job:
