@@ -25,6 +25,10 @@ MAX_LINE_BYTES = 16 << 20
 
 _BLOCK_BYTES = 256 << 10
 _LINE_ENDS = (b"\n", b"\r")
+_ON_A_POOL = (
+    " Workers run in a copy of the project. Put the file in the project, so that `submit` ships it, or give "
+    "an absolute path that every worker can read."
+)
 
 
 class FileSpout(NumberedSpout):
@@ -48,7 +52,7 @@ class FileSpout(NumberedSpout):
 
     def open(self, context: Context) -> None:
         super().open(context)
-        for path in _find_files(os.path.expanduser(expand(self.path))):
+        for path in _find_files(os.path.expanduser(expand(self.path)), bool(context.shipped_directory)):
             # A position is saved under the path, so that must be the same on every host.
             is_shipped = context.shipped_directory and Path(path).is_relative_to(context.shipped_directory)
             self._share(os.path.relpath(path) if is_shipped else path, context.task_count)
@@ -85,14 +89,15 @@ class FileSpout(NumberedSpout):
             yield from self._deal(share, numbers, columns, Contents.SCALARS)
 
 
-def _find_files(pattern: str) -> list[str]:
+def _find_files(pattern: str, is_on_pool: bool) -> list[str]:
     # A file's own name may hold "[" or "*".
     matches = [pattern] if os.path.exists(pattern) else glob.glob(pattern, recursive=True)
     if files := sorted(set(filter(os.path.isfile, matches))):
         return files
     if os.path.isdir(pattern):
         raise BadSetting(f"{pattern} is a folder. To read its files, give {os.path.join(pattern, '*')!r}.")
-    raise BadSetting(f"no regular file matches {os.path.abspath(pattern)}.")
+    remedy = _ON_A_POOL if is_on_pool and not os.path.isabs(pattern) else ""
+    raise BadSetting(f"no regular file matches {os.path.abspath(pattern)}.{remedy}")
 
 
 def _require_text(file: BinaryIO) -> None:

@@ -71,7 +71,9 @@ class Poster:
 
     def _diagnosis(self, error: Exception) -> Exception:
         text = str(error) or type(error).__name__
-        if "CERTIFICATE_VERIFY_FAILED" in text or "WRONG_VERSION_NUMBER" in text:
+        if "WRONG_VERSION_NUMBER" in text:
+            return BadSetting(f"{self.name} does not speak TLS: {text}. Check the port, or write http://.")
+        if "CERTIFICATE_VERIFY_FAILED" in text:
             return BadSetting(f"{self.name} cannot be reached over TLS: {text}")
         if isinstance(error, httpcore.ProxyError) and text.startswith(("403", "407")):
             return BadSetting(f"the proxy refuses to reach {self.name}: {text}. Check its user and password.")

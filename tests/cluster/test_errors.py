@@ -90,6 +90,19 @@ def test_an_address_with_no_pool_behind_it():
         assert "is not a pool" in status_at(server.server_port)
 
 
+def test_a_file_outside_the_project_is_not_on_the_pool(pool, tmp_path):
+    (tmp_path / "readings.jsonl").write_text("1")
+    (job := tmp_path / "project/job.py").parent.mkdir()
+    job.write_text(
+        "from spouts import FileSpout\n"
+        "from topology import TopologyBuilder\n"
+        "builder = TopologyBuilder('outside')\n"
+        "builder.set_spout('lines', FileSpout('../readings.jsonl'))\n"
+        "job = builder.create_topology()\n"
+    )
+    assert "Workers run in a copy of the project" in refusal("submit", "job.py", cwd=job.parent)
+
+
 def test_a_second_pool_in_one_home_or_on_one_port(pool, tmp_path):
     assert "Another pool is running" in refusal("pool")
     port = (pool.home / "pool" / "address").read_text().rpartition(":")[2]

@@ -8,12 +8,14 @@ from logging import getLogger
 import psycopg
 import pytest
 
-from bolts import AmqpPublish, MqttPublish, ParseJson
+from bolts import AmqpPublish, KafkaPublish, MqttPublish, ParseJson
 from local_cluster import LocalCluster
 from spouts import IterableSpout, KafkaSpout
+from tests.support.jobs import chain
 from tests.support.waiting import free_port, wait_until
-from topology import Bolt, GraphError, Spout, TopologyBuilder, Unavailable
+from topology import BadSetting, Bolt, GraphError, Spout, TopologyBuilder, Unavailable
 from topology.connect.postgres import driver_options, one_line
+from topology.connect.settings import expand
 from topology.connect.sql.postgres.session import Session as PostgresSession
 from topology.connect.sql.vertica import options as vertica_options
 from topology.connect.sql.vertica.session import Session as VerticaSession
@@ -110,6 +112,24 @@ def test_a_wrong_port_for_a_broker(sink_at):
         wait_until(lambda: "Check the host and port" in str(job.status().problems), job.status)
 
 
+@pytest.mark.parametrize(
+    "parts_at",
+    [lambda at: [KafkaSpout(at, "sensors")], lambda at: [IterableSpout([b"1"]), KafkaPublish(at, "alerts")]],
+    ids=["spout", "sink"],
+)
+def test_a_wrong_port_for_kafka_is_said_in_our_words_only(parts_at, caplog):
+    with LocalCluster() as cluster:
+        job = cluster.submit(chain(*parts_at(f"127.0.0.1:{free_port()}")))
+        wait_until(lambda: "Check the host and port" in str(job.status().problems), job.status)
+        job.kill(wait=0)
+    assert "FAIL [" not in caplog.text
+
+
+def test_a_variable_that_is_not_set_says_where_a_pool_reads_it():
+    with pytest.raises(BadSetting, match="where `topology pool` or `topology worker` starts"):
+        expand("${NEVER_SET}")
+
+
 def connect_to_vertica(port, query=""):
     url = split_url(f"vertica://etl@127.0.0.1:{port}/db{query}")
     return VerticaSession(vertica_options.driver_options(url), getLogger(), earlier=None)
@@ -137,6 +157,21 @@ def test_a_wrong_port_for_postgresql_is_named_by_its_value(monkeypatch):
     monkeypatch.setenv("PORT", port := str(free_port()))
     with pytest.raises(Unavailable, match=rf"PostgreSQL at 127\.0\.0\.1:{port}: .*Is the server running"):
         PostgresSession(split_url("postgresql://etl@127.0.0.1:${PORT}/db"))
+
+
+@pytest.mark.parametrize("answer", [b"", b"HTTP/1.1 400 Bad Request\r\n"])
+def test_another_servers_port_for_postgresql(answer):
+    def hang_up(listener):
+        with listener.accept()[0] as client:
+            client.recv(1024)
+            client.sendall(answer)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as server:
+        listener.settimeout(60)
+        server.submit(hang_up, listener)
+        with pytest.raises(Unavailable, match="Check the host and port") as outage:
+            PostgresSession(split_url(f"postgresql://etl@127.0.0.1:{listener.getsockname()[1]}/db"))
+    assert "terminated abnormally" not in str(outage.value)
 
 
 def test_a_refusal_with_and_without_tls_is_said_once():

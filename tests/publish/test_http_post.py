@@ -294,6 +294,11 @@ def test_a_proxy_that_cannot_be_used_stops_the_job(server, proxies, scheme, expe
         store(HttpPost(server.url.replace("http", "https")), rows(0, 1))
 
 
+def test_https_to_a_plain_port_suggests_http(server):
+    with pytest.raises(TopologyFailed, match="write http://"):
+        store(HttpPost(server.url.replace("http", "https")), rows(0, 1))
+
+
 def test_certificates_are_checked(tmp_path, monkeypatch):
     authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("127.0.0.1").configure_cert(tls)

@@ -104,6 +104,9 @@ class _ClientLog:
         if self._hear:
             self._hear(str(details[-1]))
         if facility == "FAIL":
+            # The outage says this better. But it may not name a broker that the cluster has advertised.
+            if "/bootstrap" in str(details[-1]):
+                return
             if time.monotonic() < self._quiet_until:
                 return
             self._quiet_until = time.monotonic() + QUIET_SECONDS

@@ -9,7 +9,7 @@ import psycopg
 from psycopg.conninfo import make_conninfo
 from psycopg.pq import Conninfo, PGconn
 
-from topology.connect.remedies import trust_it, turn_tls_on
+from topology.connect.remedies import CHECK_ADDRESS, trust_it, turn_tls_on
 from topology.connect.settings import expand
 from topology.connect.tls import system_authorities
 from topology.connect.url import Url, is_loopback, is_secret
@@ -24,6 +24,8 @@ _BAD_LOGIN = re.compile(
     "|not permitted to log in|invalid .*value|invalid port|certificate|does not support SSL"
     "|definition of service|service file|verified SSL"
 )
+_GUESSED_CRASH = re.compile(r"This probably means the server terminated abnormally\s+before or while.*")
+_NOT_POSTGRES = re.compile("closed the connection unexpectedly|invalid response to|expected authentication")
 
 
 def driver_options(url: Url) -> dict[str, Any]:
@@ -79,5 +81,8 @@ def login_remedy(error: psycopg.Error) -> str:
 
 def one_line(error: psycopg.Error) -> str:
     """libpq says the same of each way in which it tried to connect."""
-    lines = str(error).removeprefix("connection failed: ").splitlines()
+    text = _GUESSED_CRASH.sub("", str(error))
+    lines = text.removeprefix("connection failed: ").splitlines()
+    if text.startswith("connection failed: ") and _NOT_POSTGRES.search(text):
+        lines.append(f"Another kind of server may be listening there. {CHECK_ADDRESS}")
     return ". ".join(dict.fromkeys(" ".join(line.split()).rstrip(".") for line in lines if line.strip()))

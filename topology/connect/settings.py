@@ -15,7 +15,11 @@ def expand(setting: str, *, secret: bool = False) -> str:
     def look_up(reference: re.Match[str]) -> str:
         name = reference[1]
         if name not in os.environ:
-            raise BadSetting(f"the environment variable {name} is not set in the process that connects.")
+            raise BadSetting(
+                f"the environment variable {name} is not set in the process that connects. On a pool, set it "
+                "where `topology pool` or `topology worker` starts (on Docker or Ray, with --env too), and "
+                f"not for `submit`. Or, if it is no secret, submit with --set {name}=VALUE."
+            )
         return os.environ[name]
 
     value = REFERENCE.sub(look_up, setting)
