@@ -35,5 +35,9 @@ def test_links_lead_to_files_and_headings(page):
         assert not anchor or anchor in anchors_in(target), f"{target.name} has no #{anchor}"
 
 
+def test_the_manual_adds_an_extra_as_the_error_does_and_with_no_clone():
+    assert [page.name for page in MANUAL if re.search(r"pip install .?\.\[", page.read_text())] == []
+
+
 def test_the_readme_leads_to_every_page():
     assert [page.name for page in MANUAL if f"(docs/{page.name})" not in README.read_text()] == []
