@@ -60,7 +60,7 @@ def test_a_type_whose_casts_are_not_checked_stops_the_job(duck):
     assert "could alter values" in failure(SqlInsert(duck.url, duck.create("id STRUCT(a INT)")))
 
 
-def test_one_bad_row_in_a_hundred_costs_two_full_loads(duck, monkeypatch):
+def test_one_bad_row_in_a_hundred_costs_two_loads(duck, monkeypatch):
     def counted(database, load, rows, insert=DuckDb._insert):
         loads.append(len(load))
         insert(database, load, rows)
@@ -73,7 +73,7 @@ def test_one_bad_row_in_a_hundred_costs_two_full_loads(duck, monkeypatch):
     faults = {50: {"id": 0}, 150: {"k": 0}, 250: {"v": -1}, 350: {"p": 2}, 351: {"p": None}}
     why = store(duck, [{"id": n, "k": n, "v": 1, "p": 1} | faults.get(n % 400, {}) for n in range(10_000)])
     assert "(id)" in why[50] and "(k)" in why[150] and "v >= 0" in why[250] and "parent" in why[350]
-    assert (loads, len(duck.rows())) == ([10_000, 1, 9900], 9900)
+    assert (loads, len(duck.rows())) == ([10_000, 9900], 9900)
 
 
 @pytest.mark.parametrize(
@@ -101,6 +101,12 @@ def test_a_row_is_no_duplicate_of_one_that_is_refused(duck, rest):
     why = store(duck, [{"id": 0, "v": 999}, {"id": 0, "v": None}, {"id": 0, "v": None}])
     assert sorted(why) == [0, 2]
     assert duck.run("SELECT id, v FROM t") == [(0, None)]
+
+
+def test_nor_of_one_that_is_refused_only_beside_another(duck):
+    duck.create("id INT PRIMARY KEY, k INT, site INT DEFAULT 1, UNIQUE (k, site)")
+    why = store(duck, [{"id": 0, "k": 0}, {"id": 1, "k": 0}, {"id": 1, "k": 1}])
+    assert (sorted(why), duck.rows()) == ([1], [(0, 0, 1), (1, 1, 1)])
 
 
 def test_extensions_are_neither_installed_nor_loaded(duck):

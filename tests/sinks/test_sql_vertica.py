@@ -43,6 +43,16 @@ def test_one_bad_row_in_a_hundred_costs_three_copies_and_one_commit(stand_in):
     assert (stand_in.copies, stand_in.commits, stand_in.loads("t")) == (3, 1, 1)
 
 
+@pytest.mark.parametrize("is_stored", [True, False])
+def test_a_row_is_no_duplicate_of_one_that_is_refused(stand_in, is_stored):
+    # No field feeds `site`, so no query finds the row that breaks the second key.
+    stand_in.create_table("t", "id INT UNIQUE ENABLED, k INT, site INT DEFAULT 1, UNIQUE (k, site) ENABLED")
+    rows = [{"id": 0, "k": 0}, {"id": 1, "k": 0}, {"id": 1, "k": 1}, {"id": 1, "k": 2}]
+    for batch in [rows[:1], rows[1:]] if is_stored else [rows]:
+        run_bolt(SqlInsert(stand_in.url, "t"), batch)
+    assert stand_in.rows("t") == [(0, 0, 1), (1, 1, 1)]
+
+
 def test_a_batch_that_is_all_duplicates_commits_nothing(stand_in):
     stand_in.create_table("t", "id INT, part INT, PRIMARY KEY (id, part) ENABLED")
     rows = [{"id": n // 2, "part": n % 2} for n in range(500)]

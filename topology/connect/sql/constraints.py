@@ -12,6 +12,10 @@ from topology.connect.sql.tables import Load, Refusals, fold, quote
 Query = Callable[[str], list[Any]]
 
 
+class Repeat(str):
+    """A reason that holds only if the earlier row is stored. That may have a fault which the queries miss."""
+
+
 def failed_checks(query: Query, stage: str, load: Load, predicates: Mapping[str, str]) -> Refusals:
     refusals: Refusals = {}
     for name, predicate in predicates.items():
@@ -50,7 +54,7 @@ def _repeats(load: Load, keys: dict[str, list[int]]) -> Refusals:
     for place, row in zip(load.places, zip(*load.values, strict=True), strict=True) if keys else ():
         held = [(key, *(row[at] for at in positions)) for key, positions in keys.items()]
         if repeated := [each[0] for each in held if each in seen]:
-            refusals[place] = f"Duplicate {repeated[0]}: an earlier row has the same."
+            refusals[place] = Repeat(f"Duplicate {repeated[0]}: an earlier row has the same.")
         else:
             seen.update(each for each in held if None not in each)
     return refusals

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from topology.connect.sql.constraints import Repeat
 from topology.connect.sql.database import Database, Refused
 from topology.connect.sql.tables import Load, Refusals
 
@@ -12,13 +13,15 @@ def insert_accepted(database: Database, loads: Sequence[Load], refusal: Refused 
     The transaction that is left open has had no refusal in it, whatever a refusal does to one.
     """
     refusals: Refusals = {}
-    while refusal := refusal or _try(database, loads):
-        found = _ask(database, loads) or _try_halves(database, loads)
+    rest = loads
+    while refusal := refusal or _try(database, rest):
+        found = _ask(database, rest) or _try_halves(database, rest)
         if not found:
             raise refusal  # No row is at fault by itself. The engine will commit smaller batches.
-        refusals |= found
-        loads, refusal = [rest for load in loads if (rest := load.without(found))], None
-    return refusals
+        # The last round's repeats get another try, since the rows that they repeat may be among these.
+        refusals = {place: why for place, why in refusals.items() if type(why) is not Repeat} | found
+        rest, refusal = [left for load in loads if (left := load.without(refusals))], None
+    return {place: str(why) for place, why in refusals.items()}
 
 
 def _try(database: Database, loads: Sequence[Load]) -> Refused | None:

@@ -153,20 +153,12 @@ class DuckDb(Database):
         refusals: Refusals = {}
         # A function in a CHECK may fail.
         with self._open.holding(types.arrow_table(load, with_places=True)), suppress(Refused):
-            refusals = diagnosis.find_refused(self._open, _stage(load), load, self._accepts)
+            refusals = diagnosis.find_refused(self._open, _stage(load), load)
         if not refusals and len(load) > 1 and diagnosis.refers_to_itself(self._open, load.table):
             # A row does not see a parent in its own statement, and a refused half undoes the halves before
             # it. So each half needs a commit, which the engine gives it.
             raise Refused(f"DuckDB refused a batch whose rows may refer to each other in {load.table}.")
         return refusals
-
-    def _accepts(self, load: Load) -> bool:
-        try:
-            self.insert(load)
-        except Refused:
-            return False
-        self.rollback()
-        return True
 
     def select(self, keys: Load, columns: Sequence[TableColumn], limit: int) -> list[Any]:
         self._file.require_in_place()

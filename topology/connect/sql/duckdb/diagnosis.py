@@ -1,7 +1,7 @@
 """Finds the bad rows of a refused load from the table's constraints."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable
 
 from topology.connect.sql.constraints import duplicates, failed_checks
 from topology.connect.sql.duckdb.session import ROWS, Session
@@ -11,8 +11,7 @@ from topology.connect.sql.tables import Load, Refusals, TableName, quote
 _OF_TABLE = "database_name = current_database() AND schema_name = ? AND table_name = ?"
 
 
-def find_refused(session: Session, stage: str, load: Load, accepts: Callable[[Load], bool]) -> Refusals:
-    """`accepts` tries some rows. It ends the loan of the staged ones."""
+def find_refused(session: Session, stage: str, load: Load) -> Refusals:
     table, fed = load.table, {column.name for column in load.columns}
     # A CHECK follows a collation and an index does not. Our queries would do the opposite.
     fed -= collated(session, table, fed)
@@ -35,11 +34,7 @@ def find_refused(session: Session, stage: str, load: Load, accepts: Callable[[Lo
             reason = f"The row fails the foreign key {name!r}: {parent} has no such row."
             refusals |= {place: reason for (place,) in session.run(orphans)}
     refusals |= failed_checks(session.run, stage, load, checks) | _failed_casts(session, load)
-    load = load.without(refusals)
-    repeats = duplicates(session.run, stage, load, keys)
-    # These queries miss some faults, and a row that has one leaves its key to the next.
-    originals = _originals(load, repeats, keys) if repeats else None
-    return refusals if originals and not accepts(originals) else repeats | refusals
+    return duplicates(session.run, stage, load.without(refusals), keys) | refusals
 
 
 def refers_to_itself(session: Session, table: TableName) -> bool:
@@ -70,17 +65,6 @@ def _failed_casts(session: Session, load: Load) -> Refusals:
             f"SELECT c0 FROM {ROWS} WHERE c{at} IS NOT NULL AND TRY(CAST(c{at} AS {column.type})) IS NULL"
         )
     }
-
-
-def _originals(load: Load, repeats: Refusals, keys: Mapping[str, Sequence[str]]) -> Load:
-    """The other rows that have a key of one of `repeats`."""
-    values = dict(zip((column.name for column in load.columns), load.values, strict=True))
-    sharing: set[int] = set()
-    for columns in keys.values():
-        held = list(zip(*(values[name] for name in columns), strict=True))
-        taken = {key for key, place in zip(held, load.places, strict=True) if place in repeats}
-        sharing.update(at for at, key in enumerate(held) if key in taken)
-    return load.only(sorted(sharing)).without(repeats)
 
 
 def _unique_indexes(session: Session, load: Load) -> dict[str, list[str]]:
