@@ -4,7 +4,7 @@ import inspect
 import reprlib
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import closing
-from itertools import compress
+from itertools import chain, compress, takewhile
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from spouts.checksums import combined, extended
 from spouts.feed import Feed
 from spouts.numbered import NumberedSpout
 from spouts.rows import columns_of
-from spouts.shares import START_AFRESH, Share, Witness
+from spouts.shares import START_AFRESH, Bookmark, Share, Witness, witnesses_in
 from topology.api.checks import streams_of
 from topology.api.components import Contents
 from topology.api.config import Guarantee
@@ -26,10 +26,8 @@ Source = Iterable[Any] | Callable[[], Iterable[Any]]
 _CHUNK_ROWS = 16_384
 _SHARED = (list, tuple, range)
 _TEXT = (str, bytes, bytearray, memoryview)
-_SAY_WHICH = (
-    "If it gives the same rows each time, pass live=False to IterableSpout, to skip the finished ones. "
-    "If they are new readings, pass live=True."
-)
+_EARLY_EXTENTS = [1 << power for power in range(14)]
+_SAY_WHICH = "Give IterableSpout live=True if each start has new readings, or live=False if it has the same."
 
 
 class _Uncopied:
@@ -47,7 +45,7 @@ class IterableSpout(NumberedSpout):
     """Emits `rows`, or what calling it returns. A row is a list, a tuple, a dict or the one field's value.
 
     Tasks share a list, a tuple or a range. Anything else can be walked only once, so the first task does.
-    `live` says whether each start gives new rows. Unless it is False, no row of a generator is ever skipped.
+    `live` says whether each start gives new rows. With None, a generator's rows are compared.
     """
 
     def __init__(
@@ -107,17 +105,24 @@ class IterableSpout(NumberedSpout):
         if feed.error:
             raise BadSetting(f"its rows ended with {feed.error!r}.") from feed.error
 
-    def _read_chunks(self, chunks: Iterable[list[Any]], tasks: int) -> Iterator[None]:
-        share, first, sums = None, 1, [0] * len(self._fields)
-        for rows in chunks:
+    def _read_chunks(self, chunks: Iterator[list[Any]], tasks: int) -> Iterator[None]:
+        held: list[Any] = []
+        yield from _fill(held, chunks, 1)
+        if not held:
+            return
+        share = self._share((yield from self._name(held, chunks)), tasks)
+        first, sums = 1, [0] * len(self._fields)
+        for rows in chain([held], chunks):
             if not rows:
                 yield
                 continue
             # Bare values, the commonest rows, need only this one look.
             is_plain = len(self._fields) == 1 and are_plain(rows)
             columns: list[Column] = [rows] if is_plain else columns_of(rows, self._fields, first)
-            share = share or self._share(self._name_for(combined(extended(sums, columns, 1))), tasks)
             _require_unchanged(share, sums, columns, first)
+            for extent in _EARLY_EXTENTS if self._live is None else ():
+                if first <= extent < first + len(rows):
+                    share.saw_early(Witness(extent, combined(extended(sums, columns, extent + 1 - first))))
             numbers = np.arange(first, first + len(rows))
             first += len(rows)
             sums = extended(sums, columns, len(rows))
@@ -125,21 +130,47 @@ class IterableSpout(NumberedSpout):
             if not (owed := share.owed(numbers)).all():
                 numbers, columns = numbers[owed], [list(compress(each, owed.tobytes())) for each in columns]
             yield from self._deal(share, numbers, columns, Contents.SCALARS if is_plain else Contents.ANY)
-        if share and share.witnesses and share.witnesses[-1].extent >= first:
+        if share.witnesses and share.witnesses[-1].extent >= first:
             raise BadSetting(f"it has fewer rows than the stopped run that it resumes. {START_AFRESH}")
 
-    def _name_for(self, first_row: int) -> str:
+    def _name(self, held: list[Any], chunks: Iterator[list[Any]]) -> Generator[None, None, str]:
         """Under a new name no row is skipped, and state takes none for a replay."""
-        prefix = f"rows that begin with {first_row:08x}, reading "
-        readings = sum(name.startswith(prefix) for name in self._earlier)
-        if readings and self._live is None:
-            # No comparison settles it: new readings may equal the old ones, row for row.
-            doubt = "its rows begin as in the run that it resumes"
-            is_counted = any(each.is_located for each in self._earlier[f"{prefix}{readings}"])
-            if is_counted or self._context.config.guarantee is not Guarantee.AT_LEAST_ONCE:
-                raise BadSetting(f"{doubt}, and it must neither repeat nor drop any. {_SAY_WHICH}")
-            self._context.log.warning("%s, and all are emitted. %s", doubt, _SAY_WHICH)
-        return f"{prefix}{readings if readings and self._live is False else readings + 1}"
+        prefix = f"rows that begin with {self._checksum(held[:1]):08x}, reading "
+        last = sum(name.startswith(prefix) for name in self._earlier)
+        resumes = bool(last) and not self._live
+        if resumes and self._live is None:
+            resumes = yield from self._repeats(self._earlier[f"{prefix}{last}"], held, chunks)
+        return f"{prefix}{last if resumes else last + 1}"
+
+    def _repeats(
+        self, earlier: Sequence[Bookmark], held: list[Any], chunks: Iterator[list[Any]]
+    ) -> Generator[None, None, bool]:
+        """Whether the rows are those of the last run. They are held meanwhile, in case they are new."""
+        extent = 0
+        for extent, checksum in takewhile(lambda it: it.extent <= _EARLY_EXTENTS[-1], witnesses_in(earlier)):
+            yield from _fill(held, chunks, extent)
+            if len(held) < extent or self._checksum(held[:extent]) != checksum:
+                self._context.log.info("its rows differ from the last run's, so all are new.")
+                return False
+        # A switch or a heartbeat reads the same every day. Where a repeat is allowed, it beats a loss.
+        is_telling = len(set(map(repr, held[:extent]))) == extent > 2
+        is_counted = any(each.is_located for each in earlier)
+        resumes = is_telling or is_counted or self._context.config.guarantee is not Guarantee.AT_LEAST_ONCE
+        verdict = "so the finished ones are skipped" if resumes else "but may be new, so all are emitted"
+        say = self._context.log.info if is_telling else self._context.log.warning
+        say("its rows begin as in the last run, %s. %s", verdict, _SAY_WHICH)
+        return resumes
+
+    def _checksum(self, rows: list[Any]) -> int:
+        return combined(extended([0] * len(self._fields), columns_of(rows, self._fields, 1), len(rows)))
+
+
+def _fill(held: list[Any], chunks: Iterator[list[Any]], count: int) -> Iterator[None]:
+    """Reads until there are so many rows, or no more. It yields while it has to wait."""
+    while len(held) < count and (rows := next(chunks, None)) is not None:
+        held += rows
+        if not rows:
+            yield
 
 
 def _slip_in(rows: object) -> str | None:

@@ -34,11 +34,17 @@ class Bookmark(msgspec.Struct):
     done_below: int = 0
     witness: Witness = Witness(0, 0)
     is_located: bool = False
+    early: list[Witness] = []
+    """Witnesses from near the start, which show a change soon."""
 
     @property
     def key(self) -> str:
         """Also the name of its lane."""
         return f"{self.stripe}/{self.stripes} {self.source}"
+
+
+def witnesses_in(bookmarks: Sequence[Bookmark]) -> list[Witness]:
+    return sorted({witness for each in bookmarks for witness in (*each.early, each.witness)})
 
 
 class Share:
@@ -54,7 +60,7 @@ class Share:
             for stripe in range(task, self.stripes, tasks)
         ]
         self.progress = Progress(0)
-        self.witnesses = sorted({each.witness for each in earlier})
+        self.witnesses = witnesses_in(earlier)
         """What earlier runs saw. The spout must check them, since it skips records on their word."""
         self._tasks = tasks
         self._own = np.arange(self.stripes) % tasks == task
@@ -81,6 +87,10 @@ class Share:
     def saw(self, witness: Witness) -> None:
         for bookmark in self.bookmarks:
             bookmark.witness = max(bookmark.witness, witness)
+
+    def saw_early(self, witness: Witness) -> None:
+        for bookmark in self.bookmarks:
+            bookmark.early = sorted({*bookmark.early, witness})
 
     def finished(self, numbers: Offsets) -> None:
         self.progress.finished(numbers)

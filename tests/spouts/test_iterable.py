@@ -34,7 +34,7 @@ class TestList(BoundedSpoutContract):
 class TestGenerator(BoundedSpoutContract):
     @pytest.fixture
     def source(self):
-        return lambda values: lambda: IterableSpout((value for value in values), live=False)
+        return lambda values: lambda: IterableSpout(value for value in values)
 
 
 @pytest.mark.parametrize(
@@ -147,11 +147,7 @@ def test_an_endless_generator_is_read_only_as_fast_as_it_is_wanted_and_resumes()
     numbers = itertools.count()
     assert stop_after(100, IterableSpout(numbers)) == list(range(100))
     assert next(numbers) < 200
-    assert run_until(IterableSpout(itertools.count, live=False), lambda seen: len(seen) >= 3)[:3] == [
-        100,
-        101,
-        102,
-    ]
+    assert run_until(IterableSpout(itertools.count), lambda seen: len(seen) >= 3)[:3] == [100, 101, 102]
 
 
 def test_rows_that_begin_otherwise_are_a_new_source():
@@ -191,7 +187,9 @@ def door():
     release.set()
 
 
-@pytest.mark.parametrize("next_day", [["closed", "ALARM", "open", "closed", "open"], DAY, DAY[:1]])
+@pytest.mark.parametrize(
+    "next_day", [["closed", "ALARM", "open", "closed", "open"], DAY, ["closed", "ALARM"]]
+)
 def test_no_live_reading_is_skipped_after_a_restart(door, next_day):
     for day in (DAY, next_day, next_day):
         assert run_until(door(day), lambda seen, day=day: len(seen) == len(day)) == day
@@ -203,17 +201,32 @@ def test_state_counts_live_readings_that_equal_the_last_runs(door):
     assert count_until(1, door(["open"], live=True)) == {("open", 3)}
 
 
-def test_state_does_not_guess_whether_equal_rows_are_new(door):
-    count_until(1, forgetful(door(["open"])))
-    with pytest.raises(TopologyFailed, match=r"live=False.*live=True"):
-        count_until(1, door(["open"]))
-    assert ("open", 2) not in count_until(2, door(["open", "closed"], live=False))
+def test_state_counts_live_readings_that_only_begin_like_the_last_runs(door):
+    count_until(4, door(DAY))
+    assert ("closed", 3) in count_until(2, door(["closed", "ALARM"]))
 
 
-def test_at_most_once_does_not_guess_whether_equal_rows_are_new(door):
-    run_until(door(DAY), bool, guarantee=Guarantee.AT_MOST_ONCE)
-    with pytest.raises(TopologyFailed, match=r"live=False.*live=True"):
-        run_to_end(door(DAY), guarantee=Guarantee.AT_MOST_ONCE)
+def test_state_takes_equal_rows_for_a_replay_and_says_so(door, caplog):
+    count_until(2, forgetful(door(["to", "be"])))
+    assert count_until(1, door(["to", "be", "or"])) == {("or", 1)}
+    assert "finished ones are skipped. Give IterableSpout live=True" in caplog.text
+
+
+def test_at_most_once_takes_equal_rows_for_a_replay(door):
+    run_until(door(DAY), lambda seen: len(seen) == len(DAY), guarantee=Guarantee.AT_MOST_ONCE)
+    assert run_until(door([*DAY, "ALARM"]), bool, guarantee=Guarantee.AT_MOST_ONCE) == ["ALARM"]
+
+
+@pytest.mark.parametrize("changed", [VALUES[:50], [*VALUES[:50], b"other", *VALUES[51:]]])
+def test_a_generator_that_gives_other_rows_is_a_new_source(changed):
+    stop_after(100, IterableSpout(iter(VALUES)))
+    assert run_to_end(IterableSpout(iter(changed))) == [(value,) for value in changed]
+
+
+def test_a_generator_that_changes_past_the_rows_that_are_held_stops_the_run():
+    stop_after(9000, IterableSpout(itertools.count))
+    with pytest.raises(TopologyFailed, match=r"not what they were.*--reset"):
+        run_to_end(IterableSpout(iter([*range(8500), *range(8500)])))
 
 
 def test_a_drain_takes_the_live_readings_that_were_read_ahead():
