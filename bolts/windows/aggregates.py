@@ -14,7 +14,7 @@ from bolts.windows.groups import Groups
 from topology.api.columns import Errors, apply_each
 from topology.api.errors import HALTS, BadRecord, GraphError
 from topology.api.tuples import Column
-from topology.engine.codec import SCALARS, Unsendable, copy_as_sent
+from topology.engine.codec import SCALARS, Unsendable, copy_as_sent, detached
 
 NUMBERS: frozenset[type] = frozenset({int, float, Decimal})
 
@@ -100,7 +100,9 @@ class Aggregate:
         return (states, {}) if type(self).result is Aggregate.result else apply_each(self.result, states)
 
     def _after(self, state: Any, values: list[Any]) -> Any:
-        return _copy(self._through(self.add, _copy(state), values))
+        """`add` may take a value for its state and change it, while another try or aggregate needs it."""
+        own = [value if type(value) in SCALARS else detached(value) for value in values]
+        return _copy(self._through(self.add, _copy(state), own))
 
     def _through(self, step: Callable[[Any, Any], Any], state: Any, items: list[Any]) -> Any:
         for item in items:

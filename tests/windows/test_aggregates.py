@@ -2,6 +2,7 @@ import math
 import statistics
 from datetime import UTC, datetime
 from decimal import Decimal
+from operator import iadd
 from random import Random
 
 import pytest
@@ -131,6 +132,17 @@ def test_an_aggregate_with_no_field_gets_tuples():
     assert Driver(Running(aggregates={"it": Takings()}), ["price", "count"]).feed((2, 3), (1, 1)).rows == [
         (7,)
     ]
+
+
+@pytest.mark.parametrize("field", ["v", None])
+def test_an_add_may_take_a_value_for_its_state(field):
+    class Joined(Aggregate):
+        def add(self, state, value):
+            value = value if field else value.v
+            return value if state is None else iadd(state, value)
+
+    bolt = Running(aggregates={"first": Joined(field), "second": Joined(field)})
+    assert Driver(bolt, ["v"]).feed(([1],), ([2],), ([3],)).rows == [([1, 2, 3], [1, 2, 3])]
 
 
 def test_an_add_that_forgets_to_return_is_told_so():

@@ -17,7 +17,7 @@ from zoneinfo import ZoneInfo
 import msgpack
 import msgspec
 
-from topology.api.tuples import Column, kinds_of
+from topology.api.tuples import Column, Tuple, kinds_of
 
 SCALARS = frozenset(
     {type(None), bool, int, float, str, bytes, datetime, date, time, timedelta, Decimal, UUID}
@@ -152,6 +152,8 @@ def detached(value: Any) -> Any:
     # Most are flat, and then the codec would take five times as long.
     if kind in _COPIED and SCALARS.issuperset(map(type, value.values() if kind is dict else value)):
         return value.copy()
+    if isinstance(value, Tuple):
+        return value if SCALARS.issuperset(map(type, value)) else kind(*map(detached, value))
     try:
         return copy_as_sent([value])[0]
     except Unsendable:
