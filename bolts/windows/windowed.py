@@ -81,7 +81,7 @@ class WindowedBolt(Holding):
         super().prepare(context)
 
     def execute_window(self, window: TupleWindow) -> Iterable[Values] | None:
-        """Emits rows, or returns or yields them.
+        """Emits rows, or else returns or yields them.
 
         If it raises, they are withdrawn. An outage is waited out, and else the window is a dead letter.
         """
@@ -132,7 +132,9 @@ class WindowedBolt(Holding):
         self._emits = []
         emits = self._emits
         try:
-            self._emit_all(self.execute_window(window))
+            rows = self.execute_window(window)
+            if all(stream != DEFAULT_STREAM for _, stream, _ in emits):
+                self._emit_all(rows)
         finally:
             self._emits = None
         for values, stream, task in emits:

@@ -180,7 +180,12 @@ def test_a_subclass_may_return_or_yield_its_rows():
         def execute_window(self, window):
             yield [len(window)]
 
-    for kind in (Returning, Yielding):
+    class Both(Returning):
+        def execute_window(self, window):
+            self.emit(row := [len(window)])
+            return [row]
+
+    for kind in (Returning, Yielding, Both):
         assert run_bolt(kind(CountWindow(2)), [{"v": 0}] * 3).emitted == [(2,), (1,)]
 
 
