@@ -9,7 +9,16 @@ import pytest
 
 from bolts import Filter
 from tests.support.components import Collect, Feeder, chain
-from topology import BatchBolt, Bolt, GraphError, Spout, TopologyBuilder, TopologyFailed
+from topology import (
+    BatchBolt,
+    Bolt,
+    ColumnBolt,
+    GraphError,
+    Spout,
+    TopologyBuilder,
+    TopologyFailed,
+    Transformed,
+)
 from topology.testing import Simulation, run_bolt
 
 
@@ -54,7 +63,7 @@ def two_tasks_of(spout):
 @pytest.mark.parametrize(
     ("positions", "message"),
     [
-        (lambda task: {"next": task}, "both saved the position 'next'.*its own key"),
+        (lambda task: {"next": task}, "both saved the position 'next'.*keys of its own"),
         (lambda task: {task: 1}, "A key is text"),
         (lambda task: {f"{task}": date.min}, "cannot save the position.*date"),
     ],
@@ -161,26 +170,44 @@ class ReturningBatches(BatchBolt):
         return [[tup.n] for tup in batch]
 
 
-@pytest.mark.parametrize("bolt", [ReturningBolt(), AsyncReturningBolt(), ReturningBatches()])
+class ReturningText(ReturningBolt):
+    def execute(self, tup):
+        return str(tup.n)
+
+
+class EmittingOnlyErrors(Bolt):
+    outputs = {"default": ["n"], "errors": ["n"]}
+
+    def execute(self, tup):
+        self.emit(tup, "errors")
+        return [tup.n]
+
+
+@pytest.mark.parametrize(
+    "bolt", [ReturningBolt(), AsyncReturningBolt(), ReturningBatches(), ReturningText(), EmittingOnlyErrors()]
+)
 def test_a_bolt_that_returns_its_rows_stops_and_acks_nothing(bolt):
     sim = Simulation(chain(Feeder([1]), bolt))
     spout = sim.component("spout")
-    with pytest.raises(TopologyFailed, match=r"returned a row.*self\.emit"):
+    with pytest.raises(TopologyFailed, match=r"goes nowhere.*self\.emit"):
         sim.run()
     assert spout.acked == []
 
 
 def test_a_spout_that_returns_its_rows_stops():
-    with pytest.raises(TopologyFailed, match=r"returned a row.*self\.emit"):
+    with pytest.raises(TopologyFailed, match=r"goes nowhere.*self\.emit"):
         Simulation(chain(ReturningSpout())).advance(1)
 
 
 def test_a_bolt_that_emits_may_return_what_it_likes():
+    def send(bolt, row):
+        bolt.emit(row)
+
     class Both(Bolt):
         outputs = ["n"]
 
         def execute(self, tup):
-            self.emit(row := [tup.n])
+            send(self, row := [tup.n])
             return row
 
     assert run_bolt(Both(), [{"n": 1}]).emitted == [(1,)]
@@ -212,7 +239,57 @@ def test_a_bolt_may_call_a_method_of_its_own_close():
     assert run_bolt(Closing(), [{"n": 1}]).emitted == [(0,)]
 
 
+def test_a_bolt_may_inherit_close_from_a_client():
+    class Client:
+        def close(self):
+            pass
+
+    assert run_bolt(type("Both", (Collect, Client), {})(), [{"n": 1}]).emitted == [(1,)]
+
+
+class Transforming(ColumnBolt):
+    outputs = ["n"]
+
+    def __init__(self, transform):
+        self._transform = transform
+
+    def transform(self, rows):
+        return self._transform(rows.column("n"))
+
+
+@pytest.mark.parametrize(
+    ("transform", "message"),
+    [
+        (lambda column: Transformed([column * 2]), "2 rows for 1.*parents"),
+        (lambda column: Transformed([[]]), "0 rows for 1.*parents"),
+        (lambda column: Transformed(parents=[n > 0 for n in column]), "not a mask"),
+        (lambda column: Transformed(parents=[len(column)]), "from 0 to 0"),
+        (lambda column: Transformed(parents=[-1]), "from 0 to 0"),
+        (lambda column: [column], r"Transformed\(columns\)"),
+    ],
+)
+def test_columns_that_do_not_match_their_input_stop_the_run(transform, message):
+    with pytest.raises(TopologyFailed, match=message):
+        run_bolt(Transforming(transform), [{"n": 1}])
+
+
+def test_state_is_not_spread_by_a_hash_that_changes_at_each_start():
+    class Counts(Bolt):
+        def execute(self, tup):
+            self.state[tup.n] = True
+
+    def build(choose):
+        builder = TopologyBuilder("spread")
+        builder.set_spout("spout", Feeder())
+        builder.set_bolt("counts", Counts(), 2).custom_grouping("spout", choose)
+        return builder.create_topology()
+
+    build(lambda tup, tasks: tasks[tup.hash % 2])
+    with pytest.raises(GraphError, match=r"hash\(\).*fields_grouping"):
+        build(lambda tup, tasks: tasks[hash(tup.n) % 2])
+
+
 def test_in_asks_for_a_field():
     rows = [{"humidity": "dry"}]
     assert run_bolt(Filter(lambda t: "humidity" in t and "dry" not in t), rows).emitted == [("dry",)]
-    assert "in tuple(tup)" in run_bolt(Filter(lambda t: None in t), rows).dead_letters[0].reason
+    assert run_bolt(Filter(lambda t: None in t), [*rows, {"humidity": None}]).emitted == [(None,)]

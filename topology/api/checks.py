@@ -144,7 +144,9 @@ def _require_our_hooks(name: str, component: Component, base: type, start: str) 
 def _is_unused_hook(component: Component, name: str, arguments: int) -> bool:
     method = getattr(component, name, None)
     is_hook = inspect.ismethod(method) and _needs_arguments(method) == arguments
-    return is_hook and name not in attributes_used(component)
+    # One that a client class brings along was not meant for us.
+    is_own = any(name in vars(base) for base in type(component).__mro__ if issubclass(base, Component))
+    return is_hook and is_own and name not in attributes_used(component)
 
 
 def _needs_arguments(method: object) -> int:

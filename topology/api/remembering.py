@@ -10,7 +10,7 @@ from topology.api.components import BatchBolt, Bolt, Spout
 from topology.api.config import Guarantee
 from topology.api.errors import GraphError
 from topology.api.operator import Operator
-from topology.api.self_use import may_accumulate, uses_state
+from topology.api.self_use import calls_hash, may_accumulate, uses_state
 
 if TYPE_CHECKING:
     from topology.api.graph import Node, Subscription, Topology
@@ -114,6 +114,11 @@ class Remembering:
                 if each.grouping != "fields" or each.keys != wanted[: len(each.keys)]:
                     arguments = ", ".join(map(repr, (each.source, *wanted)))
                     return f"{cannot} unless it is grouped by its key. Use fields_grouping({arguments})."
+            elif calls_hash(each.chooser):
+                return (
+                    f"{cannot} under a grouping that calls hash(): for text, that differs in each process. "
+                    "Use fields_grouping, or zlib.crc32."
+                )
             elif each.grouping in BY_CHANCE:
                 return (
                     f"{cannot} under {each.grouping}_grouping: each would see only a part of a key's tuples. "

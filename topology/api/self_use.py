@@ -31,6 +31,13 @@ def attributes_used(component: Component) -> set[str]:
     return {name for _, name in _all_uses(component)}
 
 
+def calls_hash(function: object) -> bool:
+    """Whether its own code uses the built-in `hash`, whose value for text differs in each process."""
+    code = getattr(function, "__code__", None)
+    instructions = dis.get_instructions(code) if code else ()
+    return any(it.opname == "LOAD_GLOBAL" and it.argval == "hash" for it in instructions)
+
+
 def may_accumulate(bolt: Bolt) -> bool:
     """Whether its methods set an attribute, or use one that can change in place, such as a dict of counts."""
     for instruction, name in _all_uses(bolt, but="__init__"):

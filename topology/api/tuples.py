@@ -43,10 +43,9 @@ class Tuple(msgspec.Struct, frozen=True, gc=False, eq=False):
             kind = IndexError if isinstance(key, int) else KeyError
             raise kind(self._no_field(key)) from None
 
-    def __contains__(self, field: object) -> bool:
-        if not isinstance(field, str):
-            raise TypeError(f"`in` takes a field's name. To find a value, write {field!r} in tuple(tup).")
-        return field in self._fields
+    def __contains__(self, item: object) -> bool:
+        """Text names a field, as in `tup["name"]`. Anything else, such as None, is a value."""
+        return item in (self._fields if isinstance(item, str) else tuple(self))
 
     def __iter__(self) -> Iterator[Any]:
         return iter(msgspec.structs.astuple(self)[:-1])

@@ -47,6 +47,8 @@ class _Run:
 class EmitBuffer:
     def __init__(self, topology: Topology, component: str, wake: Callable[[], None]) -> None:
         self.count = 0
+        self.unused = set(topology.nodes[component].streams)
+        """The streams on which nothing has been emitted yet."""
         self._wake = wake
         self._stray: EmitError | None = None
         self._component = component
@@ -103,6 +105,7 @@ class EmitBuffer:
 
     def table(self, columns: Sequence[Column], stream: str, contents: Contents) -> Table:
         declared = self.stream(stream)
+        self.unused.discard(stream)
         is_ragged = type(columns) is not TupleColumns and len(set(map(len, columns))) != 1
         if is_ragged or len(columns) != len(declared.fields):
             raise EmitError(
@@ -169,6 +172,7 @@ class EmitBuffer:
 
     def _start(self, name: str) -> _Run:
         stream = self.stream(name)
+        self.unused.discard(name)
         if self._cuts_at_each_change:
             self._open.clear()
         self._open[name] = run = _Run(stream, len(stream.fields), self._keeps_order or name in self._direct)

@@ -37,7 +37,7 @@ class SpoutTask(Task[Spout]):
         self._thread = 0
         self._acks = SpoutAcks(self.component, host, self._outages, self._record)
         self._active = self._has_been_active = False
-        self._check = return_check(self.component)
+        self._check = return_check(self.component, self._buffer.unused)
         self._quota = 1
         self._row_bytes = 1
         self._idle_since = host.clock()

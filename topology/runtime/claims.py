@@ -26,8 +26,8 @@ class ClaimedPositions:
             if owner != self.task_index and saved != value:
                 raise BadSetting(
                     f"tasks {owner} and {self.task_index} both saved the position {key!r}, so one would "
-                    f"resume where the other stopped. Give each its own key, as in "
-                    f'f"{key} {{context.task_index}}", and run with --reset.'
+                    "resume where the other stopped. Have each save only keys of its own, such as "
+                    'f"next {context.task_index}", and run with --reset.'
                 )
             self.claims[key] = self.task_index, value
         self.stored.save(positions)

@@ -18,6 +18,7 @@ from topology.engine.identity import Identities, joined
 from topology.engine.inbox import Inbox
 from topology.engine.quarantine import Quarantine
 from topology.engine.record import TaskRecord
+from topology.engine.returns import return_check
 from topology.engine.table import Edges, Ints, Parcel, Table, ints, lineage_of
 
 
@@ -71,7 +72,7 @@ class Executor:
     """Calls a bolt per tuple and acks on return. The bolt's `emit`, `ack` and `fail` come here."""
 
     def __init__(self, bolt: Bolt, bench: Workbench) -> None:
-        self.calls = calls_for(bolt, bench.clock, bench.is_keeper)
+        self.calls = calls_for(bolt, bench.clock, bench.is_keeper, return_check(bolt, bench.buffer.unused))
         self.undo: Callable[[int | None], bool] = lambda row: True
         """Undoes what a call did to the bolt's state. See `State.undo`."""
         self._rows_to_redo = 0

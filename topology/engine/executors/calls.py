@@ -13,7 +13,7 @@ from topology.api.columns import Errors
 from topology.api.components import Bolt
 from topology.api.errors import HALTS, BadSetting
 from topology.api.tuples import Tuple
-from topology.engine.returns import Check, return_check
+from topology.engine.returns import Check
 
 UNANCHORED = -1
 # A turn is sized for the bolt's last speed. If it has slowed down, the turn is cut short after this long.
@@ -139,11 +139,10 @@ class AsyncCalls(Calls):
             cell[0] = None
 
 
-def calls_for(bolt: Bolt, clock: Callable[[], float], one_at_a_time: bool) -> Calls:
+def calls_for(bolt: Bolt, clock: Callable[[], float], one_at_a_time: bool, check: Check) -> Calls:
     methods = (
         getattr(bolt, name, None) for name in ("prepare", "execute", "execute_batch", "tick", "cleanup")
     )
     if not any(map(is_async, methods)):
-        return Calls(clock, return_check(bolt))
-    concurrency = bolt.concurrency if is_async(bolt.execute) and not one_at_a_time else 1
-    return AsyncCalls(concurrency, return_check(bolt))
+        return Calls(clock, check)
+    return AsyncCalls(bolt.concurrency if is_async(bolt.execute) and not one_at_a_time else 1, check)

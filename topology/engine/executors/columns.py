@@ -4,8 +4,8 @@ import numpy as np
 
 from topology.api.columns import ColumnBolt, Errors, Transformed
 from topology.api.components import Contents
-from topology.api.errors import OUTAGES, EmitError
-from topology.api.tuples import DEFAULT_STREAM
+from topology.api.errors import OUTAGES, BadSetting, EmitError
+from topology.api.tuples import DEFAULT_STREAM, row_count
 from topology.engine.braids import Braid, unpadded
 from topology.engine.emits import Emitted
 from topology.engine.executors.base import Executor, Outcome
@@ -23,10 +23,10 @@ class ColumnExecutor(Executor):
         except Exception as error:
             self.undo(None)
             result = Transformed(parents=[], errors=dict.fromkeys(range(len(parcel)), error))
+        parents = _parents_in(result, len(parcel))
         outages = [row for row, error in result.errors.items() if isinstance(error, OUTAGES)]
         executed = min(outages, default=len(parcel) - 1) + 1
         errors = {row: error for row, error in result.errors.items() if row < executed}
-        parents = np.arange(len(parcel)) if result.parents is None else ints(result.parents)
         if errors:
             parents = _without(result, parents, errors, executed)
         emits = [self._output(parcel.table, result, parents, errors)] if len(parents) else []
@@ -53,6 +53,22 @@ class ColumnExecutor(Executor):
                     errors[parent] = error
             parents = _without(result, parents, errors, len(source))
             return Emitted(buffer.table(result.columns, DEFAULT_STREAM, Contents.ANY), parents)
+
+
+def _parents_in(result: object, inputs: int) -> Ints:
+    """A result that does not match its input would lose rows, or leave them unacked for ever."""
+    if not isinstance(result, Transformed):
+        raise BadSetting(f"its transform returned a {type(result).__name__}. Return Transformed(columns).")
+    parents = np.arange(inputs) if result.parents is None else np.asarray(result.parents)
+    is_chosen = result.parents is not None and len(parents)
+    if is_chosen and (parents.dtype.kind not in "iu" or parents.min() < 0 or parents.max() >= inputs):
+        raise BadSetting(f"its transform's parents must be places from 0 to {inputs - 1}, not a mask.")
+    if result.columns and (count := row_count(result.columns)) != len(parents):
+        raise BadSetting(
+            f"its transform gave {count} rows for {len(parents)}. "
+            "In parents=, give each output row the place of its input row."
+        )
+    return ints(parents)
 
 
 def _without(result: Transformed, parents: Ints, errors: Errors, executed: int) -> Ints:
