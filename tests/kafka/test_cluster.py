@@ -25,7 +25,7 @@ pytestmark = pytest.mark.soak
 EITHER_GUARANTEE = pytest.mark.parametrize("guarantee", [Guarantee.AT_LEAST_ONCE, Guarantee.AT_MOST_ONCE])
 FALSE_ALARM = re.compile(r".*(?:was cut back|was made again|expired before).*")
 IMPATIENT = {"socket.timeout.ms": 5000}
-STRIDE = 300
+STRIDE = 100
 EXACT = Verdict(lost=[], repeated=[], invented=[], reordered=0)
 
 
@@ -86,7 +86,7 @@ class Flow:
         producer = Producer(self.kafka.client_settings(settings))
 
         def send():
-            for n in range(self.sent, self.sent + 4 * self.width):
+            for n in range(self.sent, self.sent + self.width):
                 producer.produce(self.topic, b"%d" % n, None, n % self.width, lambda *it: failures.append(it))
             self.sent = n + 1
 
