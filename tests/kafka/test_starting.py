@@ -1,6 +1,10 @@
 """Where a job starts, and where it resumes."""
 
+from unittest.mock import Mock
+
 import pytest
+from confluent_kafka import OFFSET_INVALID
+from confluent_kafka.admin import AdminClient
 
 from spouts.kafka import FirstOffset, KafkaSpout
 from tests.support.kafka_task import SavedPositions
@@ -125,3 +129,14 @@ def test_with_no_group_named_a_fresh_job_does_not_follow_an_earlier_one(kafka, t
         assert task.read(3) == [0, 1, 2]
         task.ack(0, 1)
         task.spout.close()
+
+
+def test_an_offset_from_a_dead_leader_is_no_place_to_start(kafka, topic, spout, start, monkeypatch):
+    """The answer is a stand-in for what the client gives until a cluster has chosen another leader."""
+    kafka.produce(topic, [b"x"] * 2)
+    unknown = Mock(result=lambda: Mock(offset=OFFSET_INVALID))
+    with monkeypatch.context() as patch:
+        patch.setattr(AdminClient, "list_offsets", lambda _, asked, **options: dict.fromkeys(asked, unknown))
+        task = start(spout())
+        task.await_outage("leader")
+    assert task.read(2) == [0, 1]

@@ -1,10 +1,7 @@
 """Real Apache Kafka: one KRaft node on loopback. `python -m tests.support.kafka` fetches its jars."""
 
-import os
-import signal
 import sys
 import uuid
-from contextlib import contextmanager
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic, OffsetSpec
@@ -51,39 +48,44 @@ group.coordinator.threads=1
 """
 
 
-class KafkaBroker(Server):
+class KafkaNode(Server):
+    """One JVM. A subclass writes its server.properties."""
+
+    def __init__(self, heap):
+        options = [f"-Xmx{heap}", "-XX:+UseSerialGC", *(QUICK_JVM if is_under_test() else ())]
+        self._java = ["java", *options, "-cp", classpath(*ARTIFACTS)]
+        super().__init__("kafka")
+
+    def _launch(self):
+        if not (self.home / "data").exists():
+            formatting = self._run(
+                "kafka.tools.StorageTool", "format", "--cluster-id=topology-test-cluster0", "-c"
+            )
+            assert formatting.wait() == 0, self.log
+        return self._run("kafka.Kafka")
+
+    def _run(self, *arguments):
+        return self._spawn(*self._java, *arguments, self.home / "server.properties")
+
+
+class KafkaBroker(KafkaNode):
     """`with KafkaBroker() as kafka:` gives a running broker, and removes it and its data afterwards.
 
     `servers` is plain text. `secure_servers` wants TLS, signed by `ca_file`, and SASL PLAIN as `USER`.
     """
 
     def __init__(self):
-        options = ["-Xmx512m", "-XX:+UseSerialGC", *(QUICK_JVM if is_under_test() else ())]
-        self._java = ["java", *options, "-cp", classpath(*ARTIFACTS)]
-        super().__init__("kafka")
+        super().__init__("512m")
         self.servers, self.secure_servers, controller = (f"127.0.0.1:{free_port()}" for _ in range(3))
         self.ca_file = str(self.home / "ca.pem")
         write_java_certificates(self.home, "127.0.0.1")
         values = {**vars(self), "controller": controller, "user": USER, "password": PASSWORD}
         properties = PROPERTIES.format_map(values) + FEW_THREADS * is_under_test()
         (self.home / "server.properties").write_text(properties)
-        formatting = self._run(
-            "kafka.tools.StorageTool", "format", "--cluster-id=topology-test-cluster0", "-c"
-        )
-        assert formatting.wait() == 0, self.log
 
     def start(self):
         super().start()
         self.admin = AdminClient(self.client_settings())
-
-    @contextmanager
-    def paused(self):
-        self.process.send_signal(signal.SIGSTOP)
-        os.waitid(os.P_PID, self.process.pid, os.WSTOPPED)  # Until then, some of its threads go on.
-        try:
-            yield
-        finally:
-            self.process.send_signal(signal.SIGCONT)
 
     def client_settings(self, more=()):
         return {"bootstrap.servers": self.servers, "enable.metrics.push": False, "log_level": 2, **dict(more)}
@@ -163,15 +165,21 @@ class KafkaBroker(Server):
         """A broker that was paused or starved counts as gone until its next heartbeat."""
 
         def is_placed():
-            # A client that has been told of no controller waits minutes before it asks again.
-            self.admin = AdminClient(self.client_settings())
-            if self.admin.list_topics(timeout=30).controller_id < 0:
+            if not self._finds_controller():
                 return False
             error = request()[topic].exception()
             assert not error or error.args[0].code() == KafkaError.INVALID_REPLICATION_FACTOR, error
             return not error
 
         wait_until(is_placed, f"a broker to take {topic}")
+
+    def _finds_controller(self):
+        """With a new client, since one that has lost the controller may not look again for minutes."""
+        self.admin = AdminClient(self.client_settings())
+        try:
+            return self.admin.list_topics(timeout=5).controller_id >= 0
+        except KafkaException:
+            return False
 
     def _await_partitions(self, topic, count):
         """They are listed before their leader answers for them."""
@@ -185,12 +193,6 @@ class KafkaBroker(Server):
         wait_until(
             lambda: len(self.partitions(topic)) == count and are_served(), f"the partitions of {topic}"
         )
-
-    def _run(self, *arguments):
-        return self._spawn(*self._java, *arguments, self.home / "server.properties")
-
-    def _launch(self):
-        return self._run("kafka.Kafka")
 
     def _end(self):
         self.admin = None

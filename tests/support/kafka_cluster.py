@@ -6,9 +6,8 @@ from contextlib import ExitStack, contextmanager
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient, NewTopic
 
-from tests.support.kafka import ARTIFACTS, FEW_THREADS, KafkaBroker
-from tests.support.maven import classpath
-from tests.support.servers import QUICK_JVM, Server, is_listening
+from tests.support.kafka import FEW_THREADS, KafkaBroker, KafkaNode
+from tests.support.servers import is_listening
 from tests.support.waiting import free_port, wait_until
 
 BROKERS = (1, 2, 3)
@@ -34,10 +33,9 @@ log.cleaner.dedupe.buffer.size=4000000
 """
 
 
-class Node(Server):
+class Node(KafkaNode):
     def __init__(self, id, port, controller_port):
-        self._java = ["java", "-Xmx256m", "-XX:+UseSerialGC", *QUICK_JVM, "-cp", classpath(*ARTIFACTS)]
-        super().__init__("kafka")
+        super().__init__("256m")
         self.port, self.address = port, f"127.0.0.1:{port}"
         role, listener = ("controller", "CONTROLLER") if id == CONTROLLER else ("broker", "PLAINTEXT")
         controller = f"{CONTROLLER}@127.0.0.1:{controller_port}"
@@ -45,17 +43,6 @@ class Node(Server):
             **vars(self), id=id, role=role, listener=listener, controller=controller
         )
         (self.home / "server.properties").write_text(properties + FEW_THREADS)
-
-    def _launch(self):
-        if not (self.home / "data").exists():
-            formatting = self._run(
-                "kafka.tools.StorageTool", "format", "--cluster-id=topology-test-cluster3", "-c"
-            )
-            assert formatting.wait() == 0, self.log
-        return self._run("kafka.Kafka")
-
-    def _run(self, *arguments):
-        return self._spawn(*self._java, *arguments, self.home / "server.properties")
 
     def _answers(self):
         return is_listening(self.port)
@@ -107,7 +94,7 @@ class KafkaCluster(KafkaBroker):
     @contextmanager
     def frozen(self, broker):
         """Like a host that has lost power, it closes no connection."""
-        with KafkaBroker.paused(self._nodes[broker]):
+        with self._nodes[broker].paused():
             yield
         self.await_health()
 
