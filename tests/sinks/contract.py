@@ -76,7 +76,12 @@ class Live:
 
     def await_done(self, count):
         """Until so many are acked or dead letters."""
-        wait_until(lambda: len(self.forwarded) + len(self.job.dead_letters()) >= count, self._state)
+
+        def is_done():
+            self.job.wait(0)  # Raises if it has broken.
+            return len(self.forwarded) + len(self.job.dead_letters()) >= count
+
+        wait_until(is_done, self._state)
 
     def await_outage(self):
         wait_until(lambda: self.status("sink").outage, self._state)
