@@ -1,9 +1,12 @@
+from math import inf
+
 import pytest
 
 from local_cluster import LocalCluster
 from spouts import IterableSpout
 from tests.tables.contract import LEVEL, TablesContract
 from tests.tables.specs import FIELDS, by_id, column, fill, filling, full_log, message
+from topology.connect.cassandra import writer
 
 
 class Keyspace:
@@ -26,7 +29,10 @@ def place(cassandra):
 
 
 class TestCassandra(TablesContract):
-    pass
+    def test_a_table_that_is_dropped_comes_back(self, place, spec, monkeypatch):
+        """The job's clock is fake, so its two minutes may pass within one real second."""
+        monkeypatch.setattr(writer, "TRUSTED_SECONDS", inf)
+        super().test_a_table_that_is_dropped_comes_back(place, spec)
 
 
 def test_tasks_that_start_together_make_one_table_with_the_specs_key(place):

@@ -62,6 +62,8 @@ class CassandraWriter:
             cells = zip(self._table.columns, rows[place], strict=True)
             rows[place] = [self._client.unset if name in spared[place] else it for name, it in cells]
         failures = self._client.write(self._statement, rows)
+        if any(isinstance(error, Unavailable) for error in failures.values()):
+            self._trusted_until = 0.0  # A table that was dropped looks like one that has yet to reach a node.
         if wrong := next((error for error in failures.values() if isinstance(error, BadSetting)), None):
             raise wrong
         return errors | self._in_order(self._reviewed(self._blamed(failures, rows)), list(rows))
