@@ -3,17 +3,13 @@ from uuid import uuid4
 import pytest
 
 from tests.support.cassandra import CassandraNode
-from tests.support.maven import MissingTool
+from tests.support.skips import made_or_skipped
 
 
 @pytest.fixture(scope="session")
 def cassandra():
     """One real node for the whole run. A test makes its own tables, and leaves the node running."""
-    try:
-        node = CassandraNode()
-    except MissingTool as missing:
-        pytest.skip(f"Cassandra cannot run: {missing}")
-    with node:
+    with made_or_skipped(CassandraNode) as node:
         yield node
 
 

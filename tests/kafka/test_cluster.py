@@ -16,7 +16,7 @@ from tests.sinks.contract import live
 from tests.support.jobs import calling, chain, numbered, source
 from tests.support.kafka_cluster import BROKERS, KafkaCluster
 from tests.support.ledger import Verdict, judge
-from tests.support.maven import MissingTool
+from tests.support.skips import made_or_skipped
 from tests.support.waiting import wait_until
 from topology import Bolt, Config, Guarantee, TopologyBuilder
 
@@ -31,11 +31,7 @@ EXACT = Verdict(lost=[], repeated=[], invented=[], reordered=0)
 
 @pytest.fixture(scope="module")
 def brokers():
-    try:
-        brokers = KafkaCluster()
-    except MissingTool as missing:
-        pytest.skip(f"Kafka cannot run: {missing}")
-    with brokers:
+    with made_or_skipped(KafkaCluster) as brokers:
         yield brokers
 
 

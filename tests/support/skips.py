@@ -4,6 +4,15 @@ import os
 
 import pytest
 
+from tests.support.maven import MissingTool
+
+
+def made_or_skipped(server_class):
+    try:
+        return server_class()
+    except MissingTool as missing:
+        pytest.skip(f"{server_class.__name__} cannot run: {missing}")
+
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "licensed: needs a Vertica licence or an Azure account")
