@@ -273,6 +273,17 @@ def test_columns_that_do_not_match_their_input_stop_the_run(transform, message):
         run_bolt(Transforming(transform), [{"n": 1}])
 
 
+def test_an_emit_in_transform_is_told_to_return_its_rows():
+    class Emitting(ColumnBolt):
+        outputs = ["n"]
+
+        def transform(self, rows):
+            self.emit([1])
+
+    with pytest.raises(TopologyFailed, match=r"in transform.*Transformed"):
+        run_bolt(Emitting(), [{"n": 1}])
+
+
 def test_state_is_not_spread_by_a_hash_that_changes_at_each_start():
     class Counts(Bolt):
         def execute(self, tup):

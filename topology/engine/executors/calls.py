@@ -130,7 +130,8 @@ class AsyncCalls(Calls):
         try:
             if inspect.isawaitable(result := method(*arguments)):
                 result = await result
-            self._check(result)
+            if result is not None:
+                self._check(result)
         except asyncio.CancelledError as error:
             raise RuntimeError("something that it awaited was cancelled") from error
         except SystemExit as error:  # It would end the loop, and leave the task waiting for ever.

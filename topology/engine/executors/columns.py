@@ -1,5 +1,7 @@
 """Runs a `ColumnBolt`."""
 
+from typing import NoReturn
+
 import numpy as np
 
 from topology.api.columns import ColumnBolt, Errors, Transformed
@@ -33,6 +35,9 @@ class ColumnExecutor(Executor):
         parcel = untouched() if errors else parcel
         emits = [Emitted(self._bench.buffer.numbered(table), tags) for table, tags in emits if len(tags)]
         return self._conclude([self._first(executed, parcel)], emits, errors)
+
+    def _refuse_stray_emit(self) -> NoReturn:
+        self._bench.buffer.refuse_stray("in transform. Return the rows there, as Transformed(columns).")
 
     def _output(self, source: Table, result: Transformed, parents: Ints, errors: Errors) -> Emitted:
         buffer = self._bench.buffer
